@@ -52,58 +52,58 @@ plant() {
     printf '%s\n' "$source" >"$file"
 }
 
-plant "no version bump" commit/protocol.rs \
+plant "no version bump" mcas/protocol.rs \
     'Word(cell.old).bumped().0' 'cell.old' \
     loom gangs::a_late_helper_of_a_failed_commit_does_no_harm
-plant "no clock check" commit/protocol.rs \
+plant "no clock check" mcas/protocol.rs \
     'self.clock.load(SeqCst) == self.epoch' 'true' \
     loom snapshots::a_snapshot_sees_all_of_a_gang_or_none
-plant "following one's own verdict" commit/protocol.rs \
+plant "following one's own verdict" mcas/protocol.rs \
     'proposed) {' 'proposed).map(|_| proposed) {' \
     loom gangs::a_late_helper_of_a_finished_commit_does_no_harm
-plant "markers cleared before effects" commit/protocol.rs \
+plant "markers cleared before effects" mcas/protocol.rs \
     'for effect in' 'cells.clone().for_each(|it| swap(it.word, self.marker.0, it.new)); for effect in' \
     loom leases::release_races_release_of_the_same_lease
-plant "no validation of a read" commit/store.rs \
+plant "no validation of a read" mcas/store.rs \
     'word.load(Relaxed) == found.0' 'true' \
     loom leases::a_read_races_the_reuse_of_its_slot
-plant "no fence before validating" commit/store.rs \
+plant "no fence before validating" mcas/store.rs \
     'fence(Acquire);' '' \
     loom leases::a_read_races_the_reuse_of_its_slot
-plant "no fence before rewriting" commit/descriptor.rs \
+plant "no fence before rewriting" mcas/descriptor.rs \
     'fence(Release);' '' \
     loom leases::a_read_races_the_reuse_of_its_slot
-plant "no slot kept for the cut" commit/slot.rs \
+plant "no slot kept for the cut" mcas/slot.rs \
     '.with_previous(slot), self.previous())' ', slot)' \
     loom snapshots::a_snapshot_sees_no_commit_without_those_before_it
 plant "no second look at a lease" allocate/plain.rs \
     'Records::says_live(word, id)' 'true' \
     loom leases::release_races_release_of_the_same_lease
-plant "no limbo" lease/records.rs \
+plant "no limbo" cluster/lease/records.rs \
     'stock.limbo.push(index)' 'self.free(stock, index)' \
     loom ledgers::ledger_races_release_and_the_reuse_of_the_record
-plant "an epoch of birth that can fall" lease/records.rs \
+plant "an epoch of birth that can fall" cluster/lease/records.rs \
     'epoch.max(record.at(BORN))' 'epoch' \
     loom ledgers::a_writer_from_before_the_cut_makes_no_phantom_in_a_ledger
-plant "raising that leaves marks" index/tree.rs \
+plant "raising that leaves marks" cluster/index/tree.rs \
     '| word & HAS_MISSES)' '| word & (HAS_MISSES | MARK))' \
     loom search::lowering_races_release
-plant "marks that name no handle" index/tree.rs \
+plant "marks that name no handle" cluster/index/tree.rs \
     '(handle as u64 + 1) << MARK_SHIFT' '1 << MARK_SHIFT' \
     loom search::two_lowerings_race_a_release
-plant "a miss remembered unchecked" index/tree.rs \
+plant "a miss remembered unchecked" cluster/index/tree.rs \
     'if self.children_exclude(node, need)' 'if true' \
     loom search::remembering_a_miss_races_release
-plant "lists of labels read at different times" label/filter.rs \
+plant "lists of labels read at different times" cluster/label/filter.rs \
     'labels.moves.load(SeqCst) == moves' 'true' \
     loom pools::a_pool_that_moves_between_two_allowed_labels_is_found
-plant "a relaxed look for waiters" waiters.rs \
+plant "a relaxed look for waiters" allocate/waiters.rs \
     'self.count.load(SeqCst)' 'self.count.load(crate::sync::Ordering::Relaxed)' \
     loom waiters::waiting_races_release
-plant "no count of changes on the free stack" storage/slab.rs \
+plant "no count of changes on the free stack" mcas/storage/slab.rs \
     '(top | ROW_MASK).wrapping_add(1)' '0' \
     loom free_stack::a_pop_races_the_return_of_the_same_row
-plant "waiting instead of helping" commit/store.rs \
+plant "waiting instead of helping" mcas/store.rs \
     'self.help(found)' '()' \
     freeze a_frozen_plain_allocation_stops_nobody
 

@@ -34,70 +34,46 @@
 // The shims of `loom-tests` have one shard, and locks in place of pointers.
 #![cfg_attr(apportion_shim, allow(clippy::modulo_one, clippy::mutable_key_type))]
 
-// From the bottom up: each group uses only itself and those before it.
+// From the bottom up: each folder uses only those before it.
+mod model;
 
-// Vocabulary.
-mod amount;
-mod bits;
-mod error;
-mod id;
-mod layout;
-mod limits;
-mod placement;
-mod refusal;
-mod schema;
+mod mcas;
 
-// Shared memory, and the protocol that changes it.
-mod commit;
-mod registry;
-mod storage;
-#[cfg(not(apportion_shim))]
-mod sync;
-mod tally;
+mod cluster;
+
+mod request;
+
+pub mod policy;
+
+mod snapshot;
+
+mod allocate;
+
+mod admin;
+
+mod checkpoint;
+
+mod api;
 
 // The repository's `loom-tests` compile this source against other primitives.
+#[cfg(not(apportion_shim))]
+use mcas::sync;
 #[cfg(apportion_shim)]
 use shim as sync;
 
-// What is kept there.
-mod ask;
-mod capacity;
-mod cut;
-mod handle;
-mod index;
-mod label;
-mod lease;
-mod members;
-mod object;
-pub mod policy;
-mod pool;
-mod queue;
-mod state;
-mod timings;
-mod waiters;
-mod watch;
-
-// What can be done with it.
-mod admin;
-mod allocate;
-mod api;
-mod checkpoint;
-mod request;
-mod snapshot;
-
-pub use amount::Amount;
 pub use api::{Claim, Engine, EngineBuilder, Lease, LeaseStatus};
-pub use ask::{Ask, Selector};
-pub use error::{Error, ErrorKind};
-pub use id::{LeaseId, PoolId, QueueId};
-pub use label::Constraint;
-pub use lease::{Grant, LeaseInfo};
-pub use placement::Placement;
-pub use policy::interface::{Choice, Policy, Search};
-pub use pool::{IntoResources, PoolSpec, PoolView};
-pub use queue::{QueueView, Quota};
-pub use refusal::{Refusal, RefusalKind, Shortfall};
+pub use cluster::ask::{Ask, Selector};
+pub use cluster::label::Constraint;
+pub use cluster::lease::{Grant, LeaseInfo};
+pub use cluster::policy::{Choice, Policy, Search};
+pub use cluster::pool::{IntoResources, PoolSpec, PoolView};
+pub use cluster::queue::{QueueView, Quota};
+pub use cluster::watch::Watch;
+pub use model::amount::Amount;
+pub use model::error::{Error, ErrorKind};
+pub use model::id::{LeaseId, PoolId, QueueId};
+pub use model::placement::Placement;
+pub use model::refusal::{Refusal, RefusalKind, Shortfall};
+pub use model::schema::{Kind, Resource, Schema, SchemaBuilder};
 pub use request::{Request, RequestBuilder};
-pub use schema::{Kind, Resource, Schema, SchemaBuilder};
 pub use snapshot::{Explanation, Ledger, Snapshot};
-pub use watch::Watch;

@@ -2,12 +2,12 @@
 
 use apportion_resources::Value;
 
-use crate::bits::below;
-use crate::error::Error;
-use crate::limits::MAX_LABELS;
-use crate::pool::{Definition, WHOLE, fault_in};
-use crate::schema::{Family, Kind};
-use crate::state::Core;
+use crate::cluster::pool::{Definition, WHOLE, fault_in};
+use crate::cluster::state::Core;
+use crate::model::bits::below;
+use crate::model::error::Error;
+use crate::model::limits::MAX_LABELS;
+use crate::model::schema::{Family, Kind};
 
 /// Replaces the capacity. A device that is out of service stays so, if the pool still has it.
 pub(crate) fn define_capacity(

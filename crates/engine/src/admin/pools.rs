@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::commit::{Cell, State, Status, Stop};
-use crate::error::{Error, ErrorKind, check_name};
-use crate::id::PoolId;
-use crate::lease::LeaseInfo;
-use crate::limits::LAST_GENERATION;
-use crate::object::{Object, definition_cell, ids_cell};
-use crate::pool::{Definition, Room, WHOLE};
-use crate::state::{Admin, Core, Transaction};
+use crate::cluster::lease::LeaseInfo;
+use crate::cluster::object::{Object, definition_cell, ids_cell};
+use crate::cluster::pool::{Definition, Room, WHOLE};
+use crate::cluster::state::{Admin, Core, Transaction};
+use crate::mcas::{Cell, State, Status, Stop};
+use crate::model::error::{Error, ErrorKind, check_name};
+use crate::model::id::PoolId;
+use crate::model::limits::LAST_GENERATION;
 use crate::sync::Ordering::SeqCst;
 
 impl Core {

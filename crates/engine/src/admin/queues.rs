@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::commit::{Cell, State, Status, Stop};
-use crate::error::Error;
-use crate::id::QueueId;
-use crate::limits::{LAST_GENERATION, MAX_QUEUES};
-use crate::object::{Object, TREE};
-use crate::queue::{Account, Maxima, Queue, Tree, Usage, ancestry};
-use crate::state::{Admin, Core, Transaction};
+use crate::cluster::object::{Object, TREE};
+use crate::cluster::queue::{Account, Maxima, Queue, Tree, Usage, ancestry};
+use crate::cluster::state::{Admin, Core, Transaction};
+use crate::mcas::{Cell, State, Status, Stop};
+use crate::model::error::Error;
+use crate::model::id::QueueId;
+use crate::model::limits::{LAST_GENERATION, MAX_QUEUES};
 
 /// The queues that there are to be, by path. `None` is one that is to drain.
 pub(crate) struct Wanted {

@@ -5,17 +5,17 @@ use apportion_ranges::RangeSet;
 use super::books::{Allowance, Books, Step};
 use super::order::Order;
 use super::plan::Plan;
-use crate::ask::Ask;
-use crate::bits::below;
-use crate::commit::Stop;
-use crate::handle::Local;
-use crate::id::{LeaseId, PoolId, QueueId};
-use crate::lease::{Grant, Records, encode};
-use crate::object::ids_cell;
-use crate::placement::{DeviceMasks, Holding, Placement};
-use crate::pool::{IdDemand, Pick};
-use crate::refusal::{Refusal, RefusalKind, Subject};
-use crate::state::Core;
+use crate::cluster::ask::Ask;
+use crate::cluster::handle::Local;
+use crate::cluster::lease::{Grant, Records, encode};
+use crate::cluster::object::ids_cell;
+use crate::cluster::pool::{IdDemand, Pick};
+use crate::cluster::state::Core;
+use crate::mcas::Stop;
+use crate::model::bits::below;
+use crate::model::id::{LeaseId, PoolId, QueueId};
+use crate::model::placement::{DeviceMasks, Holding, Placement};
+use crate::model::refusal::{Refusal, RefusalKind, Subject};
 
 impl Core {
     pub(crate) fn adopt(&self, order: &Order<'_>) -> Result<Grant, Refusal> {

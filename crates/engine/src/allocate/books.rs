@@ -1,16 +1,16 @@
 //! The entries that a lease makes in a transaction's pools and queues.
 
-use crate::commit::{Cell, State, Stop};
-use crate::handle::Scratch;
-use crate::id::{LeaseId, PoolId, QueueId};
-use crate::lease::Records;
-use crate::limits::{MAX_QUEUE_DEPTH, MAX_RESOURCES};
-use crate::object::{Object, ids_cell};
-use crate::placement::Holding;
-use crate::pool::{IdSets, Room};
-use crate::queue::Account;
-use crate::refusal::{Refusal, RefusalKind, Subject};
-use crate::state::{Core, Transaction};
+use crate::cluster::handle::Scratch;
+use crate::cluster::lease::Records;
+use crate::cluster::object::{Object, ids_cell};
+use crate::cluster::pool::{IdSets, Room};
+use crate::cluster::queue::Account;
+use crate::cluster::state::{Core, Transaction};
+use crate::mcas::{Cell, State, Stop};
+use crate::model::id::{LeaseId, PoolId, QueueId};
+use crate::model::limits::{MAX_QUEUE_DEPTH, MAX_RESOURCES};
+use crate::model::placement::Holding;
+use crate::model::refusal::{Refusal, RefusalKind, Subject};
 use crate::sync::AtomicU64;
 
 pub(super) type Step<T = ()> = Result<T, Stop<Refusal>>;

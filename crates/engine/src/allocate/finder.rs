@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::ask::Ask;
-use crate::commit::{Cell, State};
-use crate::id::PoolId;
-use crate::index::{Probe, Visit};
-use crate::label::{Constraint, Filter};
-use crate::object::{Object, ids_cell};
-use crate::policy::Cluster;
-use crate::pool::{Definition, MAX_ROOM_WORDS, PoolView, Room};
-use crate::schema::Schema;
-use crate::state::{Core, Transaction};
+use crate::cluster::ask::Ask;
+use crate::cluster::index::{Probe, Visit};
+use crate::cluster::label::{Constraint, Filter};
+use crate::cluster::object::{Object, ids_cell};
+use crate::cluster::policy::Cluster;
+use crate::cluster::pool::{Definition, MAX_ROOM_WORDS, PoolView, Room};
+use crate::cluster::state::{Core, Transaction};
+use crate::cluster::watch::Watch;
+use crate::mcas::{Cell, State};
+use crate::model::id::PoolId;
+use crate::model::schema::Schema;
 use crate::sync::AtomicU64;
-use crate::watch::Watch;
 
 /// Why a pool cannot take a member.
 #[derive(Clone, Copy, Debug)]

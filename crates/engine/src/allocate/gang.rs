@@ -9,8 +9,8 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use super::books::Step;
 use super::member::{Constraints, Cursor};
 use super::plan::Plan;
-use crate::ask::Ask;
-use crate::label::{Constraint, Label};
+use crate::cluster::ask::Ask;
+use crate::cluster::label::{Constraint, Label};
 
 /// The most orders in which unlike members are tried.
 const ORDERS: usize = 8;

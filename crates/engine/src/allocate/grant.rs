@@ -6,14 +6,14 @@ use super::books::{Books, Step};
 use super::order::Order;
 use super::plain::{Attempt, Plain};
 use super::plan::Plan;
-use crate::handle::{Local, Tallies};
-use crate::id::LeaseId;
-use crate::lease::{Grant, Placements, Records, encode};
-use crate::refusal::{Refusal, RefusalKind, Shortfall, Subject};
+use crate::allocate::timings::Timings;
+use crate::cluster::handle::{Local, Tallies};
+use crate::cluster::lease::{Grant, Placements, Records, encode};
+use crate::cluster::state::Core;
+use crate::model::id::LeaseId;
+use crate::model::refusal::{Refusal, RefusalKind, Shortfall, Subject};
 use crate::request::Spec;
-use crate::state::Core;
 use crate::sync::Ordering::SeqCst;
-use crate::timings::Timings;
 
 impl Core {
     /// Inlined, so that the caller's compiler drops the tests of the options that it has not set.

@@ -6,17 +6,17 @@ use smallvec::SmallVec;
 use super::books::Step;
 use super::finder::{Finder, Lack};
 use super::plan::Plan;
-use crate::ask::Ask;
-use crate::bits::{bit, ones};
-use crate::commit::Stop;
-use crate::id::PoolId;
-use crate::label::Constraint;
-use crate::object::ids_cell;
-use crate::placement::Placement;
-use crate::policy::{Choice, Search};
-use crate::pool::{Pick, WHOLE};
-use crate::refusal::{Refusal, RefusalKind, Subject};
-use crate::schema::Family;
+use crate::cluster::ask::Ask;
+use crate::cluster::label::Constraint;
+use crate::cluster::object::ids_cell;
+use crate::cluster::policy::{Choice, Search};
+use crate::cluster::pool::{Pick, WHOLE};
+use crate::mcas::Stop;
+use crate::model::bits::{bit, ones};
+use crate::model::id::PoolId;
+use crate::model::placement::Placement;
+use crate::model::refusal::{Refusal, RefusalKind, Subject};
+use crate::model::schema::Family;
 
 /// A policy whose choice has been lost to other threads this often gives way to first fit.
 const POLICY_TRIES: usize = 4;

@@ -15,5 +15,7 @@ mod plain;
 mod plan;
 mod release;
 mod resize;
+pub(crate) mod timings;
+pub(crate) mod waiters;
 
 pub(crate) use order::{Order, Target};

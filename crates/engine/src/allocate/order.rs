@@ -1,11 +1,11 @@
 //! A request, with what one call adds to it.
 
-use crate::ask::Ask;
-use crate::id::{LeaseId, PoolId, QueueId};
-use crate::limits::MAX_TEXT;
-use crate::policy::Policy;
-use crate::pool::Pick;
-use crate::refusal::Refusal;
+use crate::cluster::ask::Ask;
+use crate::cluster::policy::Policy;
+use crate::cluster::pool::Pick;
+use crate::model::id::{LeaseId, PoolId, QueueId};
+use crate::model::limits::MAX_TEXT;
+use crate::model::refusal::Refusal;
 use crate::request::Spec;
 
 #[derive(Clone, Copy, Debug)]

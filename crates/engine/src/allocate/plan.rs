@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::books::{Allowance, Books, Step};
 use super::order::Order;
-use crate::commit::Stop;
-use crate::handle::Scratch;
-use crate::lease::Placements;
-use crate::object::TREE;
-use crate::refusal::{Refusal, RefusalKind, Shortfall, Subject};
+use crate::cluster::handle::Scratch;
+use crate::cluster::lease::Placements;
+use crate::cluster::object::TREE;
+use crate::mcas::Stop;
+use crate::model::refusal::{Refusal, RefusalKind, Shortfall, Subject};
 
 pub(super) struct Plan<'a, 's, 'w> {
     pub(super) books: Books<'a, 's, 'w>,

@@ -1,10 +1,10 @@
 //! Ending a lease.
 
 use super::books::Books;
-use crate::handle::{Local, Tallies};
-use crate::id::LeaseId;
-use crate::refusal::RefusalKind;
-use crate::state::Core;
+use crate::cluster::handle::{Local, Tallies};
+use crate::cluster::state::Core;
+use crate::model::id::LeaseId;
+use crate::model::refusal::RefusalKind;
 use crate::sync::yield_now;
 
 impl Core {

@@ -8,14 +8,14 @@ use apportion_ranges::RangeSet;
 use super::books::{Allowance, Step};
 use super::order::{Order, Target};
 use super::plan::Plan;
-use crate::ask::Ask;
-use crate::id::LeaseId;
-use crate::lease::{Grant, LeaseInfo};
-use crate::placement::{DeviceMasks, Placement};
-use crate::pool::{IdDemand, Pick};
-use crate::refusal::Refusal;
+use crate::cluster::ask::Ask;
+use crate::cluster::lease::{Grant, LeaseInfo};
+use crate::cluster::pool::{IdDemand, Pick};
+use crate::cluster::state::Core;
+use crate::model::id::LeaseId;
+use crate::model::placement::{DeviceMasks, Placement};
+use crate::model::refusal::Refusal;
 use crate::request::Spec;
-use crate::state::Core;
 
 impl Core {
     pub(crate) fn resize(&self, id: LeaseId, request: &Spec) -> Result<Grant, Refusal> {

@@ -7,15 +7,15 @@ use apportion_metrics::Buckets;
 
 use super::engine::Engine;
 use crate::checkpoint::Stored;
-use crate::error::Error;
-use crate::id::new_incarnation;
-use crate::layout::Layout;
-use crate::limits::{MAX_DEVICES, MAX_POOLS, SLOT_BITS};
-use crate::object::companions;
-use crate::policy::Policy;
-use crate::pool::Frame;
-use crate::schema::Schema;
-use crate::state::Core;
+use crate::cluster::object::companions;
+use crate::cluster::policy::Policy;
+use crate::cluster::pool::Frame;
+use crate::cluster::state::Core;
+use crate::model::error::Error;
+use crate::model::id::new_incarnation;
+use crate::model::layout::Layout;
+use crate::model::limits::{MAX_DEVICES, MAX_POOLS, SLOT_BITS};
+use crate::model::schema::Schema;
 
 /// Object slots that are kept back for transactions in progress.
 const SPARE_SLOTS: usize = 1 << 20;

@@ -6,16 +6,16 @@ use std::time::Duration;
 use super::lease::{Anchors, Lease};
 use super::wait;
 use crate::allocate::{Order, Target};
-use crate::bits::bit;
-use crate::id::{LeaseId, PoolId, QueueId};
-use crate::lease::Grant;
-use crate::limits::MAX_TEXT;
-use crate::placement::Placement;
-use crate::policy::Policy;
-use crate::refusal::Refusal;
+use crate::cluster::lease::Grant;
+use crate::cluster::policy::Policy;
+use crate::cluster::state::Core;
+use crate::model::bits::bit;
+use crate::model::id::{LeaseId, PoolId, QueueId};
+use crate::model::limits::MAX_TEXT;
+use crate::model::placement::Placement;
+use crate::model::refusal::Refusal;
 use crate::request::Request;
 use crate::snapshot::{Explanation, Snapshot};
-use crate::state::Core;
 
 /// A [`Request`] with what varies from call to call. It costs nothing to make.
 ///

@@ -8,17 +8,17 @@ use apportion_ranges::RangeSet;
 
 use super::claim::Claim;
 use super::lease::{Anchors, Lease};
-use crate::error::Error;
-use crate::id::LeaseId;
-use crate::lease::{Grant, LeaseInfo};
-use crate::pool::PoolView;
-use crate::refusal::Refusal;
+use crate::cluster::lease::{Grant, LeaseInfo};
+use crate::cluster::pool::PoolView;
+use crate::cluster::state::Core;
+use crate::cluster::watch::Watch;
+use crate::model::error::Error;
+use crate::model::id::LeaseId;
+use crate::model::refusal::Refusal;
+use crate::model::schema::{Resource, Schema};
 use crate::request::{Request, RequestBuilder};
-use crate::schema::{Resource, Schema};
 use crate::snapshot::{Ledger, Snapshot};
-use crate::state::Core;
 use crate::sync::Ordering::SeqCst;
-use crate::watch::Watch;
 
 /// An allocator of pools' resources, for any number of threads.
 ///

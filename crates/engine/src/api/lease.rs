@@ -6,15 +6,15 @@ use std::sync::Arc;
 use apportion_ranges::RangeSet;
 use crossbeam_utils::CachePadded;
 
-use crate::commit::{Cell, State};
-use crate::error::Error;
-use crate::handle::thread_hint;
-use crate::id::{LeaseId, PoolId};
-use crate::lease::Grant;
-use crate::placement::{Placement, no_ids};
-use crate::refusal::Refusal;
+use crate::cluster::handle::thread_hint;
+use crate::cluster::lease::Grant;
+use crate::cluster::state::Core;
+use crate::mcas::{Cell, State};
+use crate::model::error::Error;
+use crate::model::id::{LeaseId, PoolId};
+use crate::model::placement::{Placement, no_ids};
+use crate::model::refusal::Refusal;
 use crate::request::Request;
-use crate::state::Core;
 use crate::sync::tuning::SHARDS;
 
 /// What keeps the engine alive for a lease.

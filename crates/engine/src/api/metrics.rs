@@ -3,8 +3,8 @@
 use apportion_metrics::{Sink, Source};
 
 use super::engine::Engine;
+use crate::allocate::timings::TIMED_ONE_IN;
 use crate::snapshot::Snapshot;
-use crate::timings::TIMED_ONE_IN;
 
 /// Each scrape takes a [snapshot](Engine::snapshot) for the gauges.
 impl Source for Engine {

@@ -2,13 +2,13 @@
 
 use super::engine::Engine;
 use crate::admin::{define_capacity, define_labels};
-use crate::bits::bit;
-use crate::commit::State;
-use crate::error::Error;
-use crate::id::PoolId;
-use crate::lease::LeaseInfo;
-use crate::pool::{Definition, IntoResources, PoolSpec, flatten};
-use crate::schema::Family;
+use crate::cluster::lease::LeaseInfo;
+use crate::cluster::pool::{Definition, IntoResources, PoolSpec, flatten};
+use crate::mcas::State;
+use crate::model::bits::bit;
+use crate::model::error::Error;
+use crate::model::id::PoolId;
+use crate::model::schema::Family;
 
 /// # Pools
 ///

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::engine::Engine;
-use crate::error::{Error, ErrorKind};
-use crate::id::QueueId;
-use crate::queue::Quota;
+use crate::cluster::queue::Quota;
+use crate::model::error::{Error, ErrorKind};
+use crate::model::id::QueueId;
 
 /// # Queues
 ///

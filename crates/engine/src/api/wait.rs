@@ -6,8 +6,8 @@ use std::task::{Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::refusal::Refusal;
-use crate::waiters::{Waiter, Waiters};
+use crate::allocate::waiters::{Waiter, Waiters};
+use crate::model::refusal::Refusal;
 
 fn is_final<T>(result: &Result<T, Refusal>) -> bool {
     !result.as_ref().is_err_and(Refusal::is_temporary)

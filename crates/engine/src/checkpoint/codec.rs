@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use apportion_ranges::RangeSet;
 
-use crate::error::{Error, ErrorKind};
-use crate::schema::Kind;
+use crate::model::error::{Error, ErrorKind};
+use crate::model::schema::Kind;
 
 /// A kind's code is its place here.
 const KINDS: [Kind; 5] = [Kind::Scalar, Kind::Bytes, Kind::Ids, Kind::Names, Kind::Devices];

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 
 use super::codec::damaged;
-use crate::error::{Error, ErrorKind};
+use crate::model::error::{Error, ErrorKind};
 
 const MAGIC: &[u8; 8] = b"APPORTN\n";
 const VERSION: u32 = 1;

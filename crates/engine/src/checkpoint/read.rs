@@ -8,14 +8,14 @@ use apportion_ranges::RangeSet;
 use super::codec::{Decoder, damaged};
 use super::envelope;
 use crate::admin::define_labels;
-use crate::bits::below;
-use crate::error::{Error, ErrorKind, check_length};
-use crate::id::{LeaseId, PoolId, QueueId};
-use crate::limits::{MAX_DEVICES, MAX_MEMBERS, MAX_POOLS, MAX_UNITS};
-use crate::placement::{DeviceMasks, Holding, Placement, Shares};
-use crate::pool::{Definition, WHOLE};
-use crate::schema::{Family, Kind, Resource, Schema};
-use crate::state::Core;
+use crate::cluster::pool::{Definition, WHOLE};
+use crate::cluster::state::Core;
+use crate::model::bits::below;
+use crate::model::error::{Error, ErrorKind, check_length};
+use crate::model::id::{LeaseId, PoolId, QueueId};
+use crate::model::limits::{MAX_DEVICES, MAX_MEMBERS, MAX_POOLS, MAX_UNITS};
+use crate::model::placement::{DeviceMasks, Holding, Placement, Shares};
+use crate::model::schema::{Family, Kind, Resource, Schema};
 
 /// A checkpoint, read as far as is needed to build an engine for it.
 pub(crate) struct Stored {

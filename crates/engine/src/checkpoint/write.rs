@@ -7,12 +7,12 @@ use apportion_ranges::RangeSet;
 
 use super::codec::Encoder;
 use super::envelope;
-use crate::error::Error;
-use crate::lease::Member;
-use crate::pool::PoolView;
-use crate::schema::{Family, Kind, Resource};
+use crate::cluster::lease::Member;
+use crate::cluster::pool::PoolView;
+use crate::cluster::state::Core;
+use crate::model::error::Error;
+use crate::model::schema::{Family, Kind, Resource};
 use crate::snapshot::Ledger;
-use crate::state::Core;
 
 impl Core {
     pub(crate) fn checkpoint(&self, out: impl Write) -> Result<(), Error> {

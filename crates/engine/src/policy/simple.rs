@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use smallvec::SmallVec;
 
-use super::interface::{Choice, Policy, Search};
-use crate::id::PoolId;
-use crate::limits::MAX_RESOURCES;
-use crate::pool::PoolView;
-use crate::schema::{Kind, Resource};
+use crate::cluster::pool::PoolView;
+use crate::model::id::PoolId;
+use crate::model::limits::MAX_RESOURCES;
+use crate::model::schema::{Kind, Resource};
+use crate::{Choice, Policy, Search};
 
 /// The first pool that fits, in the order they were added, and its lowest-numbered devices that do.
 ///

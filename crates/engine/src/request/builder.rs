@@ -8,15 +8,15 @@ use apportion_resources::Value;
 
 use super::draft::{Draft, add_up};
 use super::resolved::{Request, SharedPolicy, Spec};
-use crate::amount::{self, Amount};
-use crate::ask::{Ask, Selector};
-use crate::error::{Error, check_name};
-use crate::id::PoolId;
-use crate::label::Constraint;
-use crate::limits::MAX_MEMBERS;
-use crate::policy::Policy;
-use crate::pool::{IntoResources, flatten};
-use crate::state::Core;
+use crate::cluster::ask::{Ask, Selector};
+use crate::cluster::label::Constraint;
+use crate::cluster::policy::Policy;
+use crate::cluster::pool::{IntoResources, flatten};
+use crate::cluster::state::Core;
+use crate::model::amount::{self, Amount};
+use crate::model::error::{Error, check_name};
+use crate::model::id::PoolId;
+use crate::model::limits::MAX_MEMBERS;
 
 /// A gang's progress through them is kept in a mask.
 const MAX_PREFERENCES: usize = 64;

@@ -2,12 +2,12 @@
 
 use apportion_resources::{Quantity, Value};
 
-use crate::bits::bit;
-use crate::error::Error;
-use crate::limits::{MAX_DEVICE_KINDS, MAX_UNITS};
-use crate::pool::{Demand, DeviceDemand, IdDemand, WHOLE, fault_in};
-use crate::schema::{Family, Kind, Resource};
-use crate::state::Core;
+use crate::cluster::pool::{Demand, DeviceDemand, IdDemand, WHOLE, fault_in};
+use crate::cluster::state::Core;
+use crate::model::bits::bit;
+use crate::model::error::Error;
+use crate::model::limits::{MAX_DEVICE_KINDS, MAX_UNITS};
+use crate::model::schema::{Family, Kind, Resource};
 
 pub(super) struct Draft<'e> {
     core: &'e Core,

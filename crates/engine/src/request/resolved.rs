@@ -4,9 +4,9 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::ask::Ask;
-use crate::id::QueueId;
-use crate::policy::Policy;
+use crate::cluster::ask::Ask;
+use crate::cluster::policy::Policy;
+use crate::model::id::QueueId;
 
 /// What a lease is to hold. Build it once with [`Engine::request`](crate::Engine::request), and
 /// allocate it any number of times, from any thread.

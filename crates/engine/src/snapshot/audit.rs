@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use apportion_ranges::RangeSet;
 
 use super::ledger::Ledger;
-use crate::bits::ones;
-use crate::error::{Error, ErrorKind};
-use crate::pool::{PoolView, WHOLE};
-use crate::queue::Usage;
-use crate::schema::Family;
+use crate::cluster::pool::{PoolView, WHOLE};
+use crate::cluster::queue::Usage;
+use crate::model::bits::ones;
+use crate::model::error::{Error, ErrorKind};
+use crate::model::schema::Family;
 
 /// What the leases hold of the pools.
 #[derive(Default)]

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use super::fit::{When, members_held};
 use super::view::Snapshot;
-use crate::ask::Ask;
-use crate::id::{PoolId, QueueId};
-use crate::pool::PoolView;
-use crate::refusal::{Refusal, RefusalKind, Shortfall, Subject};
+use crate::cluster::ask::Ask;
+use crate::cluster::pool::PoolView;
+use crate::model::id::{PoolId, QueueId};
+use crate::model::refusal::{Refusal, RefusalKind, Shortfall, Subject};
+use crate::model::schema::{Family, Resource};
 use crate::request::{Request, Spec};
-use crate::schema::{Family, Resource};
 
 /// Why a request fits or does not, at one instant, from a look at every pool.
 ///

@@ -2,10 +2,10 @@
 
 use apportion_ranges::RangeSet;
 
-use crate::ask::Ask;
-use crate::bits::bit;
-use crate::pool::{DeviceDemand, IdDemand, PoolView, WHOLE};
-use crate::schema::{Family, Resource};
+use crate::cluster::ask::Ask;
+use crate::cluster::pool::{DeviceDemand, IdDemand, PoolView, WHOLE};
+use crate::model::bits::bit;
+use crate::model::schema::{Family, Resource};
 
 /// The state in which to judge a pool.
 #[derive(Clone, Copy, PartialEq, Eq)]

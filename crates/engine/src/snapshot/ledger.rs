@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::view::Snapshot;
-use crate::cut::Cut;
-use crate::id::{LeaseId, PoolId, QueueId};
-use crate::lease::{LeaseInfo, LeaseTable, Payload};
+use crate::cluster::lease::{LeaseInfo, LeaseTable, Payload};
+use crate::model::id::{LeaseId, PoolId, QueueId};
+use crate::snapshot::cut::Cut;
 
 /// Every pool, queue and lease, at one instant.
 ///

@@ -1,6 +1,7 @@
 //! The whole engine at one instant.
 
 mod audit;
+pub(crate) mod cut;
 mod explain;
 mod fit;
 mod ledger;

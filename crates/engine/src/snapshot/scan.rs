@@ -5,16 +5,16 @@
 
 use std::sync::Arc;
 
-use crate::commit::Cell;
-use crate::cut::{Column, Cut, Page};
-use crate::object::{Object, TREE, companion, companions};
-use crate::pool::room_words;
-use crate::queue::{Account, Usage};
-use crate::state::Core;
-use crate::storage::Words;
+use crate::allocate::timings::Timings;
+use crate::cluster::object::{Object, TREE, companion, companions};
+use crate::cluster::pool::room_words;
+use crate::cluster::queue::{Account, Usage};
+use crate::cluster::state::Core;
+use crate::mcas::Cell;
+use crate::mcas::storage::Words;
+use crate::snapshot::cut::{Column, Cut, Page};
 use crate::sync::Ordering::SeqCst;
 use crate::sync::tuning::PAGE;
-use crate::timings::Timings;
 
 impl Core {
     /// A cut that began after this call did.

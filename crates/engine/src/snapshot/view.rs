@@ -6,11 +6,11 @@ use std::sync::Arc;
 use apportion_calc::{Ratio, dominant_share};
 use apportion_resources::Quantity;
 
-use crate::cut::Cut;
-use crate::id::{PoolId, QueueId};
-use crate::pool::PoolView;
-use crate::queue::{Queue, QueueView};
-use crate::schema::{Resource, Schema};
+use crate::cluster::pool::PoolView;
+use crate::cluster::queue::{Queue, QueueView};
+use crate::model::id::{PoolId, QueueId};
+use crate::model::schema::{Resource, Schema};
+use crate::snapshot::cut::Cut;
 
 /// Every pool and queue, at one instant. It never changes, and cloning it is cheap.
 ///

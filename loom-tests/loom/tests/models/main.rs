@@ -17,9 +17,11 @@ mod waiters;
 
 // The engine keeps its slab to itself, so `free_stack` has a copy, under the paths that it expects.
 #[allow(dead_code)]
-#[path = "../../../../crates/engine/src/limits.rs"]
-mod limits;
+#[path = "../../../../crates/engine/src/model"]
+mod model {
+    pub(crate) mod limits;
+}
 #[allow(dead_code, unused_imports)]
-#[path = "../../../../crates/engine/src/storage/mod.rs"]
+#[path = "../../../../crates/engine/src/mcas/storage/mod.rs"]
 mod storage;
 use shim as sync;

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use apportion_ranges::RangeSet;
 
 use super::{IDS, Miss};
-use crate::commit::{Draft, Writer};
-use crate::handle::Local;
-use crate::id::LeaseId;
-use crate::lease::encode_ids;
-use crate::object::{Object, ids_cell};
-use crate::placement::Placement;
-use crate::pool::{IdDemand, IdSets};
-use crate::state::Core;
+use crate::cluster::handle::Local;
+use crate::cluster::lease::encode_ids;
+use crate::cluster::object::{Object, ids_cell};
+use crate::cluster::pool::{IdDemand, IdSets};
+use crate::cluster::state::Core;
+use crate::mcas::{Draft, Writer};
+use crate::model::id::LeaseId;
+use crate::model::placement::Placement;
 use crate::sync::AtomicU64;
 
 impl Core {

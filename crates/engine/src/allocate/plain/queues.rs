@@ -1,11 +1,11 @@
 //! The queues' part in a plain order.
 
 use super::{Miss, POOL, Ready};
-use crate::commit::{Cell, Draft, SHORT_CELLS, Writer};
-use crate::id::QueueId;
-use crate::object::Object;
-use crate::queue::carry_over;
-use crate::state::Core;
+use crate::cluster::object::Object;
+use crate::cluster::queue::carry_over;
+use crate::cluster::state::Core;
+use crate::mcas::{Cell, Draft, SHORT_CELLS, Writer};
+use crate::model::id::QueueId;
 
 /// What a lease does to its queue.
 #[derive(Clone, Copy)]

@@ -1,0 +1,221 @@
+//! What a policy is given, and what it gives back.
+
+use std::fmt;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use crate::cluster::ask::Ask;
+use crate::cluster::pool::{Pick, PoolView};
+use crate::cluster::watch::Watch;
+use crate::model::bits::bit;
+use crate::model::id::PoolId;
+use crate::model::schema::Schema;
+
+/// Chooses a pool for one member of a request.
+///
+/// A policy only advises. The engine checks its choice against the pool as it is at the commit, and
+/// if the policy has none, or keeps choosing pools that do not fit, takes the first that does. So no
+/// policy can over-commit a pool or cause a false refusal.
+///
+/// Many threads call a policy at once. Allocation is lock-free only if the policy is.
+///
+/// ```
+/// use apportion_engine::{Choice, Engine, Policy, Search};
+///
+/// /// Chooses the pool with the fewest leases.
+/// struct Quietest;
+///
+/// impl Policy for Quietest {
+///     fn choose(&self, search: &mut Search<'_>) -> Option<Choice> {
+///         search.min_by_key(|pool| pool.lease_count())
+///     }
+/// }
+///
+/// let engine = Engine::builder().policy(Quietest).build()?;
+/// let pools = [engine.add_pool("a", "cpu:8")?, engine.add_pool("b", "cpu:8")?];
+/// let request = engine.request().take("cpu", 1).build()?;
+/// let leases = [engine.try_allocate(&request)?, engine.try_allocate(&request)?];
+/// assert_eq!(leases.map(|lease| lease.pool()), pools);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Policy: Send + Sync {
+    /// Chooses a pool, or with `None` leaves it to first fit.
+    fn choose(&self, search: &mut Search<'_>) -> Option<Choice>;
+}
+
+impl<P: Policy + ?Sized> Policy for Arc<P> {
+    fn choose(&self, search: &mut Search<'_>) -> Option<Choice> {
+        P::choose(self, search)
+    }
+}
+
+impl<P: Policy + ?Sized> Policy for Box<P> {
+    fn choose(&self, search: &mut Search<'_>) -> Option<Choice> {
+        P::choose(self, search)
+    }
+}
+
+/// A policy's answer: a pool, and perhaps which of its devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Choice {
+    pub(crate) pool: PoolId,
+    pub(crate) pick: Pick,
+}
+
+impl Choice {
+    /// This pool, and the lowest-numbered devices there that have room.
+    pub fn new(pool: PoolId) -> Self {
+        Self { pool, pick: Pick::default() }
+    }
+
+    /// Takes this device before any other, if it has room.
+    pub fn device(mut self, index: usize) -> Self {
+        self.pick.preferred |= bit(index);
+        self
+    }
+
+    /// Puts a share on the fullest device that holds it.
+    pub fn fullest_device(mut self) -> Self {
+        self.pick.fullest = true;
+        self
+    }
+
+    /// The pool.
+    pub fn pool(&self) -> PoolId {
+        self.pool
+    }
+}
+
+/// The pools as the attempt in progress sees them: live, less what its earlier members took.
+pub(crate) trait Cluster {
+    fn schema(&self) -> &Schema;
+    fn incarnation(&self) -> u32;
+    fn places(&self) -> u32;
+    fn first_fit(&self, pools: Range<u32>) -> Option<PoolId>;
+    /// Returns whether `visit` broke off.
+    fn each_fit(&self, pools: Range<u32>, visit: &mut dyn FnMut(PoolView<'_>) -> bool) -> bool;
+    fn fits(&self, pool: PoolId) -> bool;
+    fn changed(&self, watch: &mut Watch, visit: &mut dyn FnMut(usize, Option<PoolView<'_>>));
+}
+
+/// A [`Policy`]'s view of the member to place, and of the pools as they are now.
+///
+/// "Fits" takes in everything: room, devices, ids, labels, and what earlier members of the same
+/// gang have taken. Other threads go on allocating meanwhile.
+pub struct Search<'a> {
+    pub(crate) cluster: &'a dyn Cluster,
+    pub(crate) ask: &'a Ask,
+    pub(crate) draws: &'a mut u64,
+    pub(crate) is_arrival: bool,
+    /// Set once a pass over all the pools has found none that fits, which spares another.
+    pub(crate) exhausted: bool,
+}
+
+impl<'a> Search<'a> {
+    /// What the member asks for.
+    pub fn ask(&self) -> &'a Ask {
+        self.ask
+    }
+
+    /// The engine's schema.
+    pub fn schema(&self) -> &'a Schema {
+        self.cluster.schema()
+    }
+
+    /// A number that tells this engine from the process's others, for a policy that keeps state and
+    /// may serve several. It differs from run to run.
+    pub fn engine_id(&self) -> u64 {
+        self.cluster.incarnation().into()
+    }
+
+    /// One more than the greatest [`PoolId::index`] so far.
+    pub fn places(&self) -> usize {
+        self.cluster.places() as usize
+    }
+
+    /// False when the policy is asked again about a member after a conflict, or about a dry run. A
+    /// policy that learns from its requests should count only arrivals.
+    pub fn is_arrival(&self) -> bool {
+        self.is_arrival
+    }
+
+    /// A pseudo-random number below `bound`, or 0 if that is 0. Threads share no state for it, and
+    /// with one thread the same calls and `seed` give the same numbers.
+    pub fn random(&mut self, seed: u64, bound: usize) -> usize {
+        *self.draws = self.draws.wrapping_add(1);
+        ((u128::from(scramble(scramble(seed) ^ *self.draws)) * bound as u128) >> 64) as usize
+    }
+
+    /// The first pool that fits, from index `start` and wrapping round. Full pools are skipped in
+    /// bulk.
+    pub fn first_fit(&mut self, start: usize) -> Option<Choice> {
+        // The second pass goes to the end again, so that the index can rule out the whole cluster.
+        let [rest, before] = self.lap(start);
+        let all = if before.is_empty() { before } else { 0..rest.end };
+        let found = self.cluster.first_fit(rest).or_else(|| self.cluster.first_fit(all));
+        self.exhausted |= found.is_none();
+        found.map(Choice::new)
+    }
+
+    /// Visits the pools that fit, from index `start` and wrapping round, until `visit` breaks.
+    pub fn each_fit(
+        &mut self,
+        start: usize,
+        mut visit: impl FnMut(PoolView<'_>) -> ControlFlow<()>,
+    ) {
+        let mut any = false;
+        let mut visit = |pool: PoolView<'_>| {
+            any = true;
+            visit(pool).is_break()
+        };
+        let [first, second] = self.lap(start);
+        if !self.cluster.each_fit(first, &mut visit) {
+            self.cluster.each_fit(second, &mut visit);
+        }
+        self.exhausted |= !any;
+    }
+
+    /// Of all the pools that fit, the first with the least key.
+    pub fn min_by_key<K: Ord>(&mut self, mut key: impl FnMut(PoolView<'_>) -> K) -> Option<Choice> {
+        let mut best: Option<(K, PoolId)> = None;
+        self.each_fit(0, |pool| {
+            let key = key(pool);
+            if best.as_ref().is_none_or(|(least, _)| key < *least) {
+                best = Some((key, pool.id()));
+            }
+            ControlFlow::Continue(())
+        });
+        best.map(|(_, pool)| Choice::new(pool))
+    }
+
+    /// Whether the member fits on this pool.
+    pub fn fits(&self, pool: PoolId) -> bool {
+        self.cluster.fits(pool)
+    }
+
+    /// Reports each pool that has changed since `watch` last saw it, whether or not it fits, by
+    /// [index](PoolId::index); `None` if it is gone. For a policy that keeps its own index of pools.
+    pub fn changed(&self, watch: &mut Watch, mut visit: impl FnMut(usize, Option<PoolView<'_>>)) {
+        self.cluster.changed(watch, &mut visit);
+    }
+
+    fn lap(&self, start: usize) -> [Range<u32>; 2] {
+        let places = self.cluster.places();
+        let start = start.min(places as usize) as u32;
+        [start..places, 0..start]
+    }
+}
+
+/// The finaliser of SplitMix64.
+fn scramble(bits: u64) -> u64 {
+    let bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ bits >> 31
+}
+
+impl fmt::Debug for Search<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Search").field("ask", self.ask).finish_non_exhaustive()
+    }
+}

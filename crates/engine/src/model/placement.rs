@@ -1,0 +1,99 @@
+//! Where one member of a lease is, and what it holds there.
+
+use std::fmt;
+
+use apportion_ranges::RangeSet;
+
+use crate::model::bits::ones;
+use crate::model::id::PoolId;
+use crate::model::layout::Layout;
+use crate::model::limits::MAX_DEVICE_KINDS;
+use crate::model::schema::{Family, Resource};
+
+/// For each kind of device, a set of them.
+pub(crate) type DeviceMasks = [u64; MAX_DEVICE_KINDS];
+/// For each kind of device, the share of each one that is held.
+pub(crate) type Shares = [u16; MAX_DEVICE_KINDS];
+
+/// Where one member of a lease is: its pool, and the devices and ids that it got there.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Placement {
+    pub(crate) pool: PoolId,
+    pub(crate) devices: DeviceMasks,
+    /// By ordinal; or empty, so that a lease without ids allocates nothing.
+    pub(crate) ids: Box<[RangeSet]>,
+}
+
+impl Placement {
+    /// The pool.
+    pub fn pool(&self) -> PoolId {
+        self.pool
+    }
+
+    /// The indices of the devices that it holds, wholly or in part, lowest first.
+    pub fn devices(&self, resource: Resource) -> impl Iterator<Item = usize> + Clone + use<> {
+        ones(resource.among(Family::Devices).map_or(0, |kind| self.devices[kind]))
+    }
+
+    /// The ids that it holds. For a named set, [`Engine::names`](crate::Engine::names) spells them.
+    pub fn ids(&self, resource: Resource) -> &RangeSet {
+        self.ids_at(resource.among(Family::Ids).unwrap_or(usize::MAX))
+    }
+
+    pub(crate) fn ids_at(&self, ordinal: usize) -> &RangeSet {
+        self.ids.get(ordinal).unwrap_or(no_ids())
+    }
+
+    /// The resources of which it holds any ids, by ordinal.
+    #[inline]
+    pub(crate) fn held_ids(&self) -> impl Iterator<Item = (usize, &RangeSet)> {
+        self.ids.iter().enumerate().filter(|(_, ids)| !ids.is_empty())
+    }
+}
+
+pub(crate) fn no_ids() -> &'static RangeSet {
+    static NONE: RangeSet = RangeSet::new();
+    &NONE
+}
+
+impl fmt::Debug for Placement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let devices: Vec<Vec<usize>> =
+            self.devices.iter().filter(|&&mask| mask != 0).map(|&it| ones(it).collect()).collect();
+        let mut placement = f.debug_struct("Placement");
+        placement
+            .field("pool", &self.pool)
+            .field("devices", &devices)
+            .field("ids", &self.ids)
+            .finish()
+    }
+}
+
+/// Everything that one member takes from its pool.
+#[derive(Clone, Copy)]
+pub(crate) struct Holding<'a> {
+    pub(crate) scalars: &'a [u64],
+    pub(crate) shares: Shares,
+    pub(crate) placement: &'a Placement,
+}
+
+impl Holding<'_> {
+    #[inline]
+    pub(crate) fn add_units_to(&self, layout: &Layout, total: &mut [u64]) {
+        for (resource, total) in total.iter_mut().enumerate() {
+            *total = total.saturating_add(self.units(layout, resource));
+        }
+    }
+
+    /// Its units of the resource with this index.
+    #[inline]
+    pub(crate) fn units(&self, layout: &Layout, resource: usize) -> u64 {
+        if let Some(&units) = self.scalars.get(resource) {
+            units
+        } else if let Some(kind) = resource.checked_sub(layout.counted()) {
+            u64::from(self.shares[kind]) * u64::from(self.placement.devices[kind].count_ones())
+        } else {
+            self.placement.ids.get(resource - layout.scalars).map_or(0, RangeSet::len)
+        }
+    }
+}
