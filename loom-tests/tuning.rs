@@ -1,7 +1,9 @@
 //! The engine's sizes, shrunk so that a handful of leases reaches the rare paths.
 
 /// Tables grow by four rows, so that they grow during a race.
-pub const CHUNK_BITS: u32 = 2;
+pub const SLAB_CHUNK: usize = 4;
+/// A third pool makes the columns grow.
+pub const CELL_CHUNK: usize = 2;
 /// A table that leaks is soon full.
 pub const MAX_CHUNKS: usize = 32;
 /// More than any test has calls in progress.
@@ -16,5 +18,7 @@ pub const MISSES: usize = 1;
 pub const SPINS: u32 = 0;
 /// Keys are hashed at random, and a model must do the same each time.
 pub const SHARDS: usize = 1;
-/// Three pools make two pages.
-pub const PAGE: usize = 2;
+/// Three pools make two leaves of dirty marks.
+pub const DIRTY_BITS: u32 = 1;
+/// Of four pools at most, the second to bear a label gives it a bitset.
+pub const DENSE_ONE_IN: usize = 2;

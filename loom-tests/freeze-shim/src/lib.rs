@@ -14,7 +14,7 @@ pub use std::thread::yield_now;
 pub use std::thread_local;
 pub use std::time::Instant;
 
-pub use arc_swap::{ArcSwap, Guard};
+pub use arc_swap::ArcSwap;
 pub use atomic::AtomicU64;
 pub use crossbeam_utils::Backoff;
 pub use hold::{unheld, while_held};

@@ -178,31 +178,26 @@ fn a_frozen_administrator_stops_no_allocation() {
     at_every_step(2, |_| (), change);
 }
 
-/// The gang's filter takes a snapshot during each of its first attempts, which fails them, until it
+/// The gang's filter changes a pool that the gang has read, in each of its first attempts, until it
 /// posts a ticket. The others wait that out once, so this holds it at some steps only.
 #[test]
 fn a_frozen_gang_with_a_ticket_only_delays_the_others() {
-    const POOLS: usize = 5;
+    const POOLS: usize = 7;
     const FAILURES: usize = 4;
     let run = |step| {
         let (cluster, failures) = (Cluster::new(POOLS), AtomicUsize::new(0));
-        let (last, visits) = (cluster.pools[POOLS - 1], AtomicUsize::new(0));
         let starve = |pool| {
-            // An attempt asks about a pool on finding it and on taking it.
-            if pool == last
-                && visits.fetch_add(1, Relaxed) % 2 == 0
-                && failures.load(Relaxed) < FAILURES
-            {
+            if pool == cluster.pools[POOLS - 1] && failures.load(Relaxed) < FAILURES {
                 failures.fetch_add(1, Relaxed);
-                unheld(|| cluster.engine.snapshot());
+                unheld(|| drop(cluster.engine.try_allocate(&cluster.plain).unwrap()));
             }
             true
         };
-        let gang = || cluster.engine.claim(&cluster.gang).only(&starve).try_grant().unwrap();
-        let grant = while_held(step, gang, || cluster.round(true))?;
+        let claim = cluster.engine.claim(&cluster.gang).on_each(&cluster.pools).only(&starve);
+        let grant = while_held(step, || claim.try_grant().unwrap(), || cluster.round(true))?;
         cluster.assert_holds_only(Some(grant.id()));
         Some(failures.into_inner())
     };
-    let failures: Vec<_> = (0..).step_by(13).map_while(run).collect();
+    let failures: Vec<_> = (0..).step_by(29).map_while(run).collect();
     assert_eq!(failures.last(), Some(&FAILURES));
 }

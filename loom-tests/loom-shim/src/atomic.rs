@@ -11,6 +11,10 @@
 //! `SeqCst` load. A read of a slot is thus preempted at its start, and torn by stale values.
 //!
 //! So is every load once an execution has had its allowance of stale values.
+//!
+//! Most words of a line keep one value throughout a model, and would only multiply the schedules.
+//! So until the race has touched a word in some other way, loom is not told of a relaxed store that
+//! leaves it as it is, nor of a relaxed load in the middle of a run.
 
 use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64 as Plain, AtomicUsize};
@@ -52,6 +56,10 @@ impl AtomicU64 {
         &stage.proxies[self.proxy.load(Relaxed)]
     }
 
+    fn is_untouched(&self) -> bool {
+        self.proxy.load(Relaxed) == UNBOUND
+    }
+
     fn newest(&self) -> u64 {
         self.newest.load(Relaxed)
     }
@@ -78,6 +86,9 @@ impl AtomicU64 {
 
     pub fn load(&self, order: Ordering) -> u64 {
         let Some(stage) = Stage::current() else { return self.newest() };
+        if order == Relaxed && stage.is_in_run.get() && self.is_untouched() {
+            return self.newest();
+        }
         let is_plain = order != SeqCst && self.may_be_stale(&stage);
         let loaded = self.race(is_plain, |Proxy { offset, .. }, base| {
             base.wrapping_add(match is_plain {
@@ -93,6 +104,9 @@ impl AtomicU64 {
     }
 
     pub fn store(&self, value: u64, order: Ordering) {
+        if order == Relaxed && value == self.newest() && self.is_untouched() {
+            return;
+        }
         self.race(false, |proxy, base| proxy.offset.store(value.wrapping_sub(base), order));
         self.newest.store(value, Relaxed);
     }

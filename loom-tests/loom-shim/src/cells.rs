@@ -2,7 +2,6 @@
 
 #![allow(missing_docs, clippy::missing_errors_doc, reason = "as in the originals")]
 
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -71,24 +70,13 @@ pub struct ArcSwap<T> {
     current: AtomicU64,
 }
 
-#[derive(Debug)]
-pub struct Guard<T>(T);
-
-impl<T> Deref for Guard<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
 impl<T> ArcSwap<T> {
     pub fn from_pointee(value: T) -> Self {
         Self { values: vec![Arc::new(value)].into(), current: AtomicU64::new(0) }
     }
 
-    pub fn load(&self) -> Guard<Arc<T>> {
-        Guard(self.load_full())
+    pub fn load(&self) -> Arc<T> {
+        self.load_full()
     }
 
     pub fn load_full(&self) -> Arc<T> {

@@ -63,6 +63,15 @@ impl<T> Mutex<T> {
         });
         Held { value: self.value.lock().unwrap_or_else(PoisonError::into_inner), _right: pass }
     }
+
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        let pass = Stage::current().map(|stage| {
+            let gate = self.gate.get_or_init(Default::default);
+            Pass(stage.step(|| gate.try_lock().ok()))
+        });
+        pass.as_ref().is_none_or(|pass| pass.0.is_some()).then_some(())?;
+        Some(Held { value: self.value.try_lock().ok()?, _right: pass })
+    }
 }
 
 const READER: u64 = 1;

@@ -2,8 +2,8 @@
 
 use apportion_resources::Value;
 
+use crate::cluster::Cluster;
 use crate::cluster::pool::{Definition, WHOLE, fault_in};
-use crate::cluster::state::Core;
 use crate::model::bits::below;
 use crate::model::error::Error;
 use crate::model::limits::MAX_LABELS;
@@ -11,11 +11,11 @@ use crate::model::schema::{Family, Kind};
 
 /// Replaces the capacity. A device that is out of service stays so, if the pool still has it.
 pub(crate) fn define_capacity(
-    core: &Core,
+    cluster: &Cluster,
     definition: &mut Definition,
     bag: Vec<(String, Value)>,
 ) -> Result<(), Error> {
-    let (schema, blank) = (&core.frame.schema, Definition::blank(core.layout()));
+    let (schema, blank) = (&cluster.frame.schema, Definition::blank(cluster.layout()));
     (definition.scalars, definition.ids) = (blank.scalars, blank.ids);
     definition.device_counts = blank.device_counts;
     for (name, value) in bag {
@@ -26,7 +26,7 @@ pub(crate) fn define_capacity(
                 definition.scalars[ordinal] = schema.units(resource, amount)?;
             }
             (Value::Scalar(amount), Kind::Devices) => {
-                let (units, most) = (schema.units(resource, amount)?, core.layout().max_devices);
+                let (units, most) = (schema.units(resource, amount)?, cluster.layout().max_devices);
                 if units % u64::from(WHOLE) != 0 {
                     return Err(Error::invalid(format!(
                         "{amount} {name}: a pool has whole devices"
@@ -40,7 +40,7 @@ pub(crate) fn define_capacity(
             }
             (Value::Ranges(ids), Kind::Ids) => definition.ids[ordinal] = ids,
             (Value::Set(names), Kind::Names) => {
-                definition.ids[ordinal] = core.member_names.ids(ordinal, names)?
+                definition.ids[ordinal] = cluster.member_names.ids(ordinal, names)?
             }
             (_, kind) => return Err(fault_in(&name, kind)),
         }
@@ -53,14 +53,14 @@ pub(crate) fn define_capacity(
 
 /// Replaces the labels.
 pub(crate) fn define_labels(
-    core: &Core,
+    cluster: &Cluster,
     definition: &mut Definition,
     labels: &[(String, String)],
 ) -> Result<(), Error> {
     if labels.len() > MAX_LABELS {
         return Err(Error::limit(format!("a pool has at most {MAX_LABELS} labels")));
     }
-    let labels = labels.iter().map(|(key, value)| core.labels.intern(key, value));
+    let labels = labels.iter().map(|(key, value)| cluster.labels.intern(key, value));
     let mut labels = labels.collect::<Result<Vec<_>, _>>()?;
     labels.sort_by(|a, b| a.key().cmp(b.key()));
     labels.dedup();

@@ -1,179 +1,172 @@
 //! Changing the tree of queues, with the accounts that the change affects, in one commit.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::cluster::object::{Object, TREE};
-use crate::cluster::queue::{Account, Maxima, Queue, Tree, Usage, ancestry};
-use crate::cluster::state::{Admin, Core, Transaction};
-use crate::mcas::{Cell, State, Status, Stop};
+use super::transact;
+use crate::cluster::Cluster;
+use crate::cluster::queue::{Accounts, Maxima, Queue, Tree, ancestry};
 use crate::model::error::Error;
 use crate::model::id::QueueId;
 use crate::model::limits::{LAST_GENERATION, MAX_QUEUES};
 
-/// The queues that there are to be, by path. `None` is one that is to drain.
-pub(crate) struct Wanted {
-    queues: BTreeMap<Arc<str>, Option<Maxima>>,
-    unlimited: Maxima,
+/// Each change pays for a look at this many draining queues, to see if their leases have ended.
+const SWEEP_RATE: usize = 64;
+
+/// The administrator's notes on the queues, by index.
+#[derive(Default)]
+pub(super) struct Queues {
+    /// The places whose cells exist.
+    places: u32,
+    vacant: BTreeSet<u32>,
+    draining: BTreeSet<u32>,
+    sweep_budget: usize,
 }
 
-impl Wanted {
+/// The tree as it is to be.
+pub(crate) struct QueueDraft<'a> {
+    cluster: &'a Cluster,
+    queues: &'a mut Queues,
+    tree: Tree,
+    touched: BTreeSet<u32>,
+}
+
+impl QueueDraft<'_> {
     /// Sets a queue's maxima, and adds its missing ancestors without any.
-    pub(crate) fn set(&mut self, path: &str, maxima: Maxima) -> Result<(), Error> {
-        for ancestor in ancestry(path)? {
-            self.queues
-                .entry(ancestor.into())
-                .or_default()
-                .get_or_insert_with(|| Arc::clone(&self.unlimited));
+    pub(crate) fn set(&mut self, path: &str, maxima: Maxima) -> Result<QueueId, Error> {
+        let mut last: Option<QueueId> = None;
+        for step in ancestry(path)? {
+            let (is_ancestor, old) = (step.len() < path.len(), self.tree.find(step));
+            last = Some(match old.map(|queue| (queue.id, queue.draining)) {
+                Some((id, false)) if is_ancestor => id,
+                old => {
+                    let id =
+                        old.map_or_else(|| self.queues.new_id(self.cluster), |(id, _)| Ok(id))?;
+                    let maxima = if is_ancestor {
+                        vec![None; maxima.len()].into()
+                    } else {
+                        Arc::clone(&maxima)
+                    };
+                    self.put(Queue {
+                        id,
+                        path: step.into(),
+                        parent: last.map(|it| it.index),
+                        maxima,
+                        draining: false,
+                    });
+                    id
+                }
+            });
         }
-        self.queues.insert(path.into(), Some(maxima));
-        Ok(())
+        Ok(last.expect("a path has a part"))
     }
 
     /// Drains a queue and its descendants.
     pub(crate) fn remove(&mut self, path: &str) -> Result<(), Error> {
-        self.queues
-            .get_mut(path)
-            .and_then(Option::take)
-            .ok_or_else(|| Error::unknown_queue(path))?;
-        let is_below =
-            |other: &str| other.strip_prefix(path).is_some_and(|rest| rest.starts_with('.'));
-        self.queues
-            .iter_mut()
-            .filter(|(other, _)| is_below(other))
-            .for_each(|(_, maxima)| *maxima = None);
+        let tree = self.tree.clone();
+        let queue =
+            tree.find(path).filter(|it| !it.draining).ok_or_else(|| Error::unknown_queue(path))?;
+        self.drain(tree.subtree(queue));
         Ok(())
     }
 
     pub(crate) fn remove_all(&mut self) {
-        self.queues.values_mut().for_each(|maxima| *maxima = None);
+        self.drain(self.tree.clone().queues());
+    }
+
+    fn drain<'q>(&mut self, queues: impl Iterator<Item = &'q Queue>) {
+        queues
+            .filter(|it| !it.draining)
+            .for_each(|queue| self.put(Queue { draining: true, ..queue.clone() }));
+    }
+
+    fn put(&mut self, queue: Queue) {
+        self.touched.insert(queue.id.index);
+        self.tree.insert(queue);
     }
 }
 
-impl Core {
-    /// Applies `change` to the queues, and returns the tree that results.
-    pub(crate) fn change_queues(
-        &self,
-        change: impl FnOnce(&mut Wanted) -> Result<(), Error>,
-    ) -> Result<Arc<Tree>, Error> {
-        let admin = &mut *self.admin.lock();
-        let old = self.tree();
-        let as_wanted = |queue: &Queue| {
-            (Arc::clone(&queue.path), (!queue.draining).then(|| Arc::clone(&queue.maxima)))
-        };
-        let unlimited = vec![None; self.frame.schema.len()].into();
-        let mut wanted = Wanted { queues: old.queues().map(as_wanted).collect(), unlimited };
-        change(&mut wanted)?;
-        let new = self.plant(admin, &old, wanted)?;
-        let tree = self
-            .handle()
-            .0
-            .writer
-            .transact(&self.store, |txn| rewrite(txn, &old, &new, self.frame.schema.len()))?;
-        self.announce_revision();
-        Ok(tree)
-    }
+impl Queues {
+    pub(super) fn change<R>(
+        &mut self,
+        cluster: &Cluster,
+        change: impl FnOnce(&mut QueueDraft<'_>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let old = cluster.tree();
+        let mut draft =
+            QueueDraft { cluster, queues: self, tree: Tree::clone(&old), touched: BTreeSet::new() };
+        let result = change(&mut draft);
+        let (new, mut touched) = (Arc::new(draft.tree), draft.touched);
+        touched.retain(|&index| old.at(index) != new.at(index));
+        let added = || touched.iter().filter(|&&index| old.at(index).is_none());
+        added().filter_map(|&index| new.at(index)).for_each(|queue| cluster.accounts.link(queue));
+        let committed =
+            result.and_then(|result| commit(cluster, &old, &new, &touched).map(|()| result));
+        let result = committed.inspect_err(|_| self.vacant.extend(added()))?;
 
-    /// The tree that `wanted` describes, with a cell for each new queue.
-    fn plant(&self, admin: &mut Admin, old: &Tree, wanted: Wanted) -> Result<Tree, Error> {
-        let mut tree = old.clone();
-        let mut vacant = (0..MAX_QUEUES as u32).filter(|&index| old.at(index).is_none());
-        for (path, maxima) in wanted.queues {
-            let draining = maxima.is_none();
-            let queue = match (old.find(&path), maxima) {
-                (Some(queue), maxima) => Queue {
-                    maxima: maxima.unwrap_or_else(|| Arc::clone(&queue.maxima)),
-                    draining,
-                    ..queue.clone()
-                },
-                (None, Some(maxima)) => {
-                    let parent = path
-                        .rsplit_once('.')
-                        .and_then(|(parent, _)| tree.paths.get(parent).copied());
-                    Queue {
-                        id: self.new_queue_id(admin, &mut vacant)?,
-                        path,
-                        parent,
-                        maxima,
-                        draining,
-                    }
-                }
-                (None, None) => continue,
+        for queue in touched.iter().filter_map(|&index| new.at(index)) {
+            let _ = if queue.draining {
+                self.draining.insert(queue.id.index)
+            } else {
+                self.draining.remove(&queue.id.index)
             };
-            tree.insert(queue);
         }
-        Ok(tree)
+        self.sweep(cluster, &new, touched);
+        Ok(result)
     }
 
-    fn new_queue_id(
-        &self,
-        admin: &mut Admin,
-        vacant: impl Iterator<Item = u32>,
-    ) -> Result<QueueId, Error> {
-        for index in vacant {
-            if index == admin.queue_cells {
-                self.handle().0.writer.create(&self.store, Cell::queue(index), None, |_| {})?;
-                admin.queue_cells += 1;
-            }
-            let generation = self.status(Cell::queue(index)).generation;
-            if generation < LAST_GENERATION {
-                return Ok(QueueId { index, generation, incarnation: self.frame.incarnation });
+    fn new_id(&mut self, cluster: &Cluster) -> Result<QueueId, Error> {
+        if self.vacant.is_empty() && (self.places as usize) < MAX_QUEUES {
+            Accounts::cells(cluster.layout(), self.places)
+                .for_each(|cell| cluster.store.create(cell));
+            self.vacant.insert(self.places);
+            self.places += 1;
+        }
+        let index = self
+            .vacant
+            .pop_first()
+            .ok_or_else(|| Error::limit(format!("an engine has at most {MAX_QUEUES} queues")))?;
+        Ok(cluster.frame.queue_id(index, cluster.queue_status(index).generation))
+    }
+
+    /// Frees the places of draining queues that have no leases, and so can never have another.
+    /// Nobody can tell, since snapshots leave such queues out.
+    fn sweep(&mut self, cluster: &Cluster, old: &Tree, mut candidates: BTreeSet<u32>) {
+        self.sweep_budget += SWEEP_RATE;
+        if self.sweep_budget >= self.draining.len() {
+            (candidates, self.sweep_budget) = (self.draining.clone(), 0);
+        }
+        let (mut new, mut gone) = (old.clone(), BTreeSet::new());
+        for queue in candidates.iter().filter_map(|&index| old.at(index)) {
+            if queue.draining
+                && !gone.contains(&queue.id.index)
+                && cluster.queue_status(queue.id.index).leases == 0
+            {
+                old.subtree(queue)
+                    .filter(|it| gone.insert(it.id.index))
+                    .for_each(|it| new.remove(it));
             }
         }
-        Err(Error::limit(format!("an engine has at most {MAX_QUEUES} queues")))
+        if !gone.is_empty() && commit(cluster, old, &new.into(), &gone).is_ok() {
+            for index in gone {
+                self.draining.remove(&index);
+                self.vacant.extend(
+                    (cluster.queue_status(index).generation < LAST_GENERATION).then_some(index),
+                );
+            }
+        }
     }
 }
 
-fn rewrite(
-    txn: &mut Transaction<'_, '_>,
+fn commit(
+    cluster: &Cluster,
     old: &Tree,
-    new: &Tree,
-    resources: usize,
-) -> Result<Arc<Tree>, Stop<Error>> {
-    // When a queue gains or loses its cap, its account comes to cover other leases, and those below
-    // it to charge other accounts. That is rare, so then all are simply worked out afresh.
-    let reshaped =
-        old.queues().any(|was| new.get(was.id).is_some_and(|is| is.is_capped() != was.is_capped()));
-    let touched: Vec<&Queue> = new
-        .queues()
-        .filter(|&queue| reshaped || queue.draining || old.get(queue.id) != Some(queue))
-        .collect();
-
-    let mut usage = vec![Usage::none(resources); new.places.len()];
-    for was in touched.iter().filter_map(|queue| old.get(queue.id)) {
-        usage[was.id.index()] = Account(txn.edit(Cell::queue(was.id.index))?).usage(was);
-    }
-    if reshaped {
-        Usage::sum_subtrees(old, &mut usage);
-        Usage::split_subtrees(new, &mut usage);
-    }
-
-    let (mut tree, mut parents) = (new.clone(), BTreeSet::new());
-    for queue in touched.into_iter().rev() {
-        let (id, usage) = (queue.id, &usage[queue.id.index()]);
-        let (state, generation) = match queue.draining {
-            false => (State::Open, id.generation),
-            true if usage.leases > 0 || parents.contains(&id.index) => {
-                (State::Draining, id.generation)
-            }
-            true => (State::Absent, id.generation + 1),
-        };
-        match state {
-            State::Absent => tree.remove(queue),
-            _ => parents.extend(queue.parent),
-        }
-        let status = Status { state, generation, leases: usage.leases };
-        if Account(txn.edit(Cell::queue(id.index))?)
-            .rewrite(new, queue, status, &usage.units)
-            .is_none()
-        {
-            let settled = txn.cells().all(|cell| txn.is_current(cell));
-            let overflow =
-                Error::limit(format!("queue {} would be too far over its maximum", queue.path));
-            return Err(if settled { Stop::Abort(overflow) } else { Stop::Retry });
-        }
-    }
-    let tree = Arc::new(tree);
-    txn.set_object(TREE, Object::Tree(Arc::clone(&tree)));
-    Ok(tree)
+    new: &Arc<Tree>,
+    touched: &BTreeSet<u32>,
+) -> Result<(), Error> {
+    let changes: Vec<_> = touched.iter().map(|&index| (old.at(index), new.at(index))).collect();
+    transact(cluster, |txn| {
+        txn.set_tree(Arc::clone(new));
+        changes.iter().try_for_each(|&(old, new)| txn.redefine_queue(old, new)).map(Some)
+    })
 }

@@ -2,95 +2,98 @@
 
 use apportion_ranges::RangeSet;
 
-use super::books::{Allowance, Books, Step};
+use super::Allocator;
 use super::order::Order;
-use super::plan::Plan;
+use super::plan::{Hint, Plan, Step};
 use crate::cluster::ask::Ask;
-use crate::cluster::handle::Local;
-use crate::cluster::lease::{Grant, Records, encode};
-use crate::cluster::object::ids_cell;
-use crate::cluster::pool::{IdDemand, Pick};
-use crate::cluster::state::Core;
-use crate::mcas::Stop;
+use crate::cluster::lease::Grant;
+use crate::cluster::pool::{Demand, IdDemand, Pick};
+use crate::cluster::queue::Charge;
+use crate::cluster::transaction::{Allowance, MemberIndex, Transaction};
 use crate::model::bits::below;
 use crate::model::id::{LeaseId, PoolId, QueueId};
-use crate::model::placement::{DeviceMasks, Holding, Placement};
-use crate::model::refusal::{Refusal, RefusalKind, Subject};
+use crate::model::placement::Placement;
+use crate::model::refusal::Refusal;
 
-impl Core {
+impl Allocator {
     pub(crate) fn adopt(&self, order: &Order<'_>) -> Result<Grant, Refusal> {
-        let (mut local, tallies) = self.handle();
-        let result = self.grant(&mut local, tallies, order, |plan| {
-            for (member, ask) in order.members().enumerate() {
+        self.grant(self.cluster.handle(), order, Hint::None, &|plan| {
+            for member in
+                order.first_members().flat_map(|it| it.and_next(order.request.asks[it.ask].count))
+            {
                 let unnamed = || Refusal::invalid("to adopt work, name the pool that it runs on");
-                plan.adopt(order.pool_of(ask, member).ok_or_else(unnamed)?, ask)?;
+                plan.adopt(
+                    member,
+                    order.pool_of(plan.ask(member), member.number).ok_or_else(unnamed)?,
+                )?;
             }
             plan.charge(Allowance::Any)
-        });
-        tallies.count(&result);
-        result
+        })
     }
 
-    /// Brings back a lease of a checkpoint, whose record has been reserved.
+    /// Brings back a lease of a checkpoint, in an engine that nobody else has yet.
     pub(crate) fn reinstate(
         &self,
         id: LeaseId,
-        members: &[Holding<'_>],
-        queue: Option<(QueueId, &[u64])>,
+        members: &[(Demand, Placement)],
+        queue: Option<(QueueId, Charge)>,
         key: Option<&str>,
     ) -> Result<(), Refusal> {
-        let Local { writer, records: stock, scratch, .. } = &mut *self.handle().0;
-        let record = self.records().reserved(id);
-        let index = queue.map(|(queue, _)| queue.index);
-        encode(self.layout(), members.iter().copied(), index, key, &mut scratch.payload);
-        self.records().write(stock, record, &scratch.payload)?;
-        writer.transact(&self.store, |txn| {
-            let mut books = Books { core: self, txn };
-            members.iter().try_for_each(|&member| books.force(member))?;
-            if let Some((queue, total)) = queue
-                && books.charge(queue, total, Allowance::Any)?.is_some()
-            {
-                return Err(Refusal::invalid("its queue's usage overflows").into());
-            }
-            txn.effect(Records::birth(id, record, txn.epoch()));
-            Ok(())
-        })
+        let (cluster, local) = (&self.cluster, &mut *self.cluster.handle().0);
+        let lock = key.map(|key| self.keys.lock(key));
+        if lock.as_ref().is_some_and(|key| key.holder(cluster, &[]).is_some()) {
+            return Err(Refusal::invalid("two leases have one key"));
+        }
+        let (mut txn, _) = Transaction::new(cluster, local);
+        txn.set_wide(members.iter().any(|(demand, _)| demand.names_high_device()));
+        for (number, (demand, placement)) in members.iter().enumerate() {
+            txn.force(MemberIndex { number, ask: number }, demand, placement.clone())?;
+        }
+        if let Some((queue, charge)) = &queue {
+            let charged = txn.charge(*queue, charge, Allowance::Any);
+            charged.map_err(|_| Refusal::invalid("its queue's usage overflows"))?;
+        }
+        txn.restore_next(id);
+        txn.begin(|member| &members[member.ask].0, queue.map(|(queue, _)| queue.index), key)?;
+        assert!(txn.commit()?, "there is nobody to race with");
+        lock.into_iter().for_each(|key| key.give_to(cluster, id));
+        Ok(())
     }
 }
 
-impl Plan<'_, '_, '_> {
+impl Plan<'_, '_> {
     /// What the ask names exactly is taken regardless. The rest is chosen from what is free, and
     /// failing that, devices from all that the pool has: those in service first.
-    fn adopt(&mut self, pool: PoolId, ask: &Ask) -> Step {
-        let (core, room) = (self.books.core, self.books.named_room(pool)?);
-        let layout = core.layout();
-        let mut devices = DeviceMasks::default();
+    fn adopt(&mut self, member: MemberIndex, pool: PoolId) -> Step {
+        let (cluster, ask) = (self.txn.cluster, self.ask(member));
+        self.txn.require_pool(pool)?;
+        let mut placement = Placement::new(pool, Default::default());
         for (kind, &demand) in ask.demand.devices.iter().enumerate().filter(|(_, it)| it.count > 0)
         {
-            let of_kind = room.devices(kind);
-            let pick = Pick { preferred: of_kind.holding(demand.share), fullest: false };
-            let (present, working) = core.with_definition(pool.index, |it| {
+            let devices = self.txn.room(pool.index).devices(kind);
+            let pick = Pick { preferred: devices.holding(demand.share), fullest: false };
+            let (present, working) = cluster.with_definition(pool.index, |it| {
                 (below(it.device_counts[kind].into()), it.working(kind))
             });
-            let bearing = of_kind.bearing(demand.share, working);
+            // The definition may be newer than the room, and then the commit fails.
+            let (present, bearing) =
+                (present & devices.all(), devices.bearing(demand.share, working));
             // Out of all the devices, the choice is one that `force` refuses, and says why.
             let ranks = [working & bearing, present & bearing, present | demand.pinned];
-            match ranks.into_iter().find_map(|among| of_kind.choose(demand, among, pick)) {
-                Some(chosen) => devices[kind] = chosen,
-                None => return Err(self.short_of(pool, ask, layout.counted() + kind, 0)),
-            }
+            let chosen = ranks.into_iter().find_map(|among| devices.choose(demand, among, pick));
+            placement.devices[kind] = chosen
+                .ok_or_else(|| self.short_of(pool, ask, cluster.layout().counted() + kind, 0))?;
         }
-        let mut ids = vec![RangeSet::new(); ask.demand.ids.len()];
         for (ordinal, demand) in ask.demand.wanted_ids() {
-            ids[ordinal] = self.choose_ids(pool, ask, ordinal, demand, &demand.exact)?;
+            *placement.ids_mut(ordinal) =
+                self.choose_ids(pool, ask, ordinal, demand, &demand.exact)?;
         }
-        self.force(ask, Placement { pool, devices, ids: ids.into() })
+        self.txn.force(member, &ask.demand, placement)
     }
 
     /// A pool's free ids, and `besides`.
     pub(super) fn offered_ids(&self, pool: PoolId, ordinal: usize, besides: &RangeSet) -> RangeSet {
-        let cell = ids_cell(self.books.core.layout(), pool.index, ordinal);
-        self.books.txn.peek_object(cell, |sets| sets.ids().free.union(besides))
+        self.txn.with_free_ids(pool.index, ordinal, |free| free.to_set().union(besides))
     }
 
     pub(super) fn choose_ids(
@@ -101,34 +104,8 @@ impl Plan<'_, '_, '_> {
         demand: &IdDemand,
         besides: &RangeSet,
     ) -> Step<RangeSet> {
-        let resource = self.books.core.layout().scalars + ordinal;
-        let taken = demand.take_from(&mut self.offered_ids(pool, ordinal, besides));
+        let resource = self.txn.cluster.layout().scalars + ordinal;
+        let taken = demand.choose((&self.offered_ids(pool, ordinal, besides)).into());
         taken.ok_or_else(|| self.short_of(pool, ask, resource, besides.len()))
-    }
-
-    /// The refusal for want of one resource, of which the lease may hold `besides` more than the
-    /// pool has. Nothing else about the ask or the pool stops adoption or resizing.
-    #[cold]
-    pub(super) fn short_of(
-        &self,
-        pool: PoolId,
-        ask: &Ask,
-        resource: usize,
-        besides: u64,
-    ) -> Stop<Refusal> {
-        let asked = ask.units()[resource];
-        let capacity = self.books.core.with_definition(pool.index, |it| it.capacity(resource));
-        let (kind, available) = match asked > capacity + besides {
-            true => (RefusalKind::NeverFits, capacity),
-            false => (RefusalKind::NotNow, self.available(pool.index, ask, resource)),
-        };
-        let shortfall = self.shortfall(resource, asked, available);
-        self.books.refuse_on(pool.index, Refusal::new(kind, Subject::Pool(pool), Some(shortfall)))
-    }
-
-    pub(super) fn force(&mut self, ask: &Ask, placement: Placement) -> Step {
-        self.books.force(ask.demand.holding(self.books.core.layout(), &placement))?;
-        self.placements.push(placement);
-        Ok(())
     }
 }

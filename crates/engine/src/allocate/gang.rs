@@ -6,13 +6,15 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use super::books::Step;
-use super::member::{Constraints, Cursor};
-use super::plan::Plan;
-use crate::cluster::ask::Ask;
-use crate::cluster::label::{Constraint, Label};
+use smallvec::SmallVec;
 
-/// The most orders in which unlike members are tried.
+use super::member::Cursor;
+use super::plan::{Plan, Step};
+use crate::cluster::label::{Constraint, Constraints, Label};
+use crate::cluster::policy::Choice;
+use crate::cluster::transaction::{MemberIndex, Placed};
+
+/// The most orders in which unlike members are placed greedily, before the exact search.
 const ORDERS: usize = 8;
 /// While it has found no more than this many values, a search for more skips their pools in bulk.
 const FEW_VALUES: usize = 16;
@@ -31,16 +33,14 @@ impl<'a> Values<'a> {
 
     fn next(
         &mut self,
-        plan: &Plan<'_, '_, '_>,
-        ask: &Ask,
-        constraints: &[&Constraint],
+        plan: &Plan<'_, '_>,
+        member: MemberIndex,
+        constraints: Constraints<'_>,
     ) -> Option<Label> {
         let few = self.found.iter().take_while(|_| self.found.len() <= FEW_VALUES);
-        let not_found = Constraint::new(self.key, few.cloned().collect(), true);
-        let constraints: Constraints<'_> =
-            constraints.iter().copied().chain([&not_found]).collect();
+        let not_found = [Constraint::new(self.key, few.cloned().collect(), true)];
         let mut label = None;
-        plan.next_fit(ask, &constraints, &mut self.cursor, |pool| {
+        plan.next_fit(member, constraints.and(&not_found, 0), &mut self.cursor, |pool| {
             label = plan.label_of(pool.index, self.key).filter(|it| self.found.insert(it.clone()));
             label.is_some()
         });
@@ -48,37 +48,84 @@ impl<'a> Values<'a> {
     }
 }
 
-impl Plan<'_, '_, '_> {
-    /// Places every member. If that cannot be done, the transaction is not to be committed.
+impl Plan<'_, '_> {
+    /// Places every member, or else says that it could not.
     #[inline]
     pub(super) fn place_members(&mut self) -> Step<bool> {
         let request = self.order.request;
-        if request.distinct_pools {
-            self.scratch.taken.clear();
+        if !self.order.names_every_pool() {
+            self.txn.withdraw_ticket();
         }
         match (&request.within, &request.asks[..]) {
-            (None, [ask]) => self.place_like(ask, 0, None, &mut None),
-            (None, _) => self.place_unlike(None),
+            (None, [_]) => self.place_like(MemberIndex::FIRST, &[], &mut None),
+            (None, _) => self.place_unlike(&[]),
             (Some(key), _) => self.place_within(key),
         }
     }
 
-    fn label_of(&self, pool: u32, key: &str) -> Option<Label> {
-        self.books.core.with_definition(pool, |definition| definition.label(key).cloned())
+    /// Puts each member where the last attempt did, and chooses again for those that no longer fit
+    /// there. If that fails, nothing is left placed.
+    #[inline]
+    pub(super) fn replay(&mut self) -> Step<bool> {
+        if self.scratch.previous.is_empty() || self.order.names_every_pool() {
+            return Ok(false);
+        }
+        let (request, mut previous) =
+            (self.order.request, std::mem::take(&mut self.scratch.previous));
+        let within = self.same_value(&request.within, &previous[0]);
+        let place = |plan: &mut Self, placed: &Placed, is_misfit: bool| {
+            let (ask, pool) = (plan.ask(placed.member), placed.placement.pool);
+            let is_named = ask.selector.pool.is_some();
+            let spread =
+                plan.same_value(if is_named { &None } else { &request.spread_over }, placed);
+            let required = ask.required();
+            let zoned = required.and(within.as_slice(), 0);
+            let constraints = zoned.and(spread.as_slice(), 0);
+            match is_misfit {
+                false => plan.take(placed.member, Choice { pool, pick: placed.pick }, constraints),
+                true => {
+                    !is_named
+                        && plan.place_anywhere(placed.member, constraints, &mut Cursor::default())
+                }
+            }
+        };
+        let incarnation = request.incarnation;
+        previous
+            .retain(|it| it.placement.pool.incarnation != incarnation || !place(self, it, false));
+        if !previous.is_empty() && !self.is_starved() {
+            self.txn.withdraw_ticket();
+        }
+        let is_placed = previous.drain(..).all(|misfit| place(self, &misfit, true));
+        self.scratch.previous = previous;
+        if !is_placed {
+            self.unplace(0);
+        }
+        Ok(is_placed)
+    }
+
+    pub(super) fn label_of(&self, pool: u32, key: &str) -> Option<Label> {
+        self.txn.cluster.with_definition(pool, |definition| definition.label(key).cloned())
+    }
+
+    /// The constraint to have the value of `key` that a pool has. None meets it if that has none.
+    fn value_on(&self, pool: u32, key: &str) -> Constraint {
+        Constraint::new(key, self.label_of(pool, key).into_iter().collect(), false)
+    }
+
+    #[inline]
+    fn same_value(&self, key: &Option<Box<str>>, placed: &Placed) -> Option<Constraint> {
+        key.as_ref().map(|key| self.value_on(placed.placement.pool.index, key))
     }
 
     fn place_within(&mut self, key: &str) -> Step<bool> {
-        let first = &self.order.request.asks[0];
+        let first = self.ask(MemberIndex::FIRST);
         if let Some(pool) = self.order.pool_of(first, 0) {
-            self.books.named_room(pool)?;
-            let value =
-                Constraint::new(key, self.label_of(pool.index, key).into_iter().collect(), false);
-            return self.place_unlike(Some(&value));
+            self.txn.require_pool(pool)?;
+            return self.place_unlike(&[self.value_on(pool.index, key)]);
         }
-        let constraints: Constraints<'_> = first.selector.constraints.iter().collect();
         let mut values = Values::new(key);
-        while let Some(label) = values.next(self, first, &constraints) {
-            if self.place_unlike(Some(&Constraint::equal_to(&label)))? {
+        while let Some(label) = values.next(self, MemberIndex::FIRST, first.required()) {
+            if self.place_unlike(&[Constraint::equal_to(&label)])? {
                 return Ok(true);
             }
             self.is_arrival = false;
@@ -86,75 +133,60 @@ impl Plan<'_, '_, '_> {
         Ok(false)
     }
 
-    /// Places each kind of member in turn. On failure the transaction is as it was.
-    fn place_unlike(&mut self, within: Option<&Constraint>) -> Step<bool> {
-        let with_first_member = |first: &mut usize, ask| {
-            let entry: (usize, &Ask) = (*first, ask);
-            *first += entry.1.count;
-            Some(entry)
-        };
-        let mut asks: Vec<_> = self.order.request.asks.iter().scan(0, with_first_member).collect();
-        let cells = self.books.txn.len();
+    /// Places each kind of member in turn. On failure, nothing is left placed.
+    fn place_unlike(&mut self, within: &[Constraint]) -> Step<bool> {
+        let mut firsts: SmallVec<[MemberIndex; 8]> = self.order.first_members().collect();
         for _ in 0..ORDERS {
             self.refusal = None;
-            let Some(stuck) = self.first_unplaced(&asks, within)? else {
-                let members = asks.iter().flat_map(|&(first, ask)| first..first + ask.count);
-                let mut placed: Vec<_> = members.zip(self.placements.drain(..)).collect();
-                placed.sort_by_key(|&(member, _)| member);
-                self.placements.extend(placed.into_iter().map(|(_, placement)| placement));
-                return Ok(true);
-            };
-            let members = asks.iter().flat_map(|&(_, ask)| std::iter::repeat_n(ask, ask.count));
-            for (ask, placement) in members.zip(self.placements.drain(..)) {
-                self.books.give_back(ask.demand.holding(self.books.core.layout(), &placement))?;
-            }
-            self.books.txn.truncate(cells);
-            self.scratch.taken.clear();
+            let Some(stuck) = self.first_unplaced(&firsts, within)? else { return Ok(true) };
+            self.unplace(0);
             if stuck == 0 {
-                break;
+                return Ok(false);
             }
-            asks[..=stuck].rotate_right(1);
+            firsts[..=stuck].rotate_right(1);
             self.is_arrival = false;
         }
-        Ok(false)
+        self.txn.withdraw_ticket();
+        self.pack(within)
     }
 
     fn first_unplaced(
         &mut self,
-        asks: &[(usize, &Ask)],
-        within: Option<&Constraint>,
+        firsts: &[MemberIndex],
+        within: &[Constraint],
     ) -> Step<Option<usize>> {
         let mut spread = None;
-        for (place, &(first, ask)) in asks.iter().enumerate() {
-            if !self.place_like(ask, first, within, &mut spread)? {
+        for (place, &first) in firsts.iter().enumerate() {
+            if !self.place_like(first, within, &mut spread)? {
                 return Ok(Some(place));
             }
         }
         Ok(None)
     }
 
-    /// Places the members of one ask, of which the first is the request's member `first`. `spread`
-    /// counts the members so far under each value of the label that they are spread over.
+    /// Places the members of one ask, from the `first`. `spread` counts the members so far under
+    /// each value of the label that they are spread over.
     #[inline]
     fn place_like(
         &mut self,
-        ask: &Ask,
-        first: usize,
-        within: Option<&Constraint>,
+        first: MemberIndex,
+        within: &[Constraint],
         spread: &mut Option<HashMap<Label, usize>>,
     ) -> Step<bool> {
-        let constraints: Constraints<'_> = ask.selector.constraints.iter().chain(within).collect();
-        if let (Some(key), None) = (&self.order.request.spread_over, self.order.pool_of(ask, first))
+        let (ask, required) = (self.ask(first), self.ask(first).required());
+        let constraints = required.and(within, 0);
+        if let (Some(key), None) =
+            (&self.order.request.spread_over, self.order.pool_of(ask, first.number))
         {
-            return self.place_spread(ask, &constraints, key, spread.get_or_insert_default());
+            return Ok(self.place_spread(first, constraints, key, spread.get_or_insert_default()));
         }
         let mut cursor = Cursor::default();
-        for member in first..first + ask.count {
-            let placed = match self.order.pool_of(ask, member) {
-                Some(pool) => self.place_on(pool, ask, &constraints)?,
-                None => self.place_anywhere(ask, &constraints, &mut cursor)?,
+        for member in first.and_next(ask.count) {
+            let is_placed = match self.order.pool_of(ask, member.number) {
+                Some(pool) => self.place_on(member, pool, constraints)?,
+                None => self.place_anywhere(member, constraints, &mut cursor),
             };
-            if !placed {
+            if !is_placed {
                 return Ok(false);
             }
         }
@@ -164,44 +196,35 @@ impl Plan<'_, '_, '_> {
     /// Gives each member to the value that has the fewest so far, and still has room.
     fn place_spread(
         &mut self,
-        ask: &Ask,
-        constraints: &[&Constraint],
+        first: MemberIndex,
+        constraints: Constraints<'_>,
         key: &str,
         counts: &mut HashMap<Label, usize>,
-    ) -> Step<bool> {
+    ) -> bool {
         let mut undiscovered = Some(Values::new(key));
-        let mut values: Vec<(Label, Constraint, Cursor)> = Vec::new();
+        let mut values: Vec<(Label, [Constraint; 1], Cursor)> = Vec::new();
         let mut emptiest = BinaryHeap::new();
-        let mut left = ask.count;
-        while left > 0 {
-            while emptiest.peek().is_none_or(|&Reverse((count, _))| count > 0)
-                && let Some(search) = &mut undiscovered
-            {
-                match search.next(self, ask, constraints) {
-                    Some(label) => {
-                        emptiest.push(Reverse((
-                            counts.get(&label).copied().unwrap_or(0),
-                            values.len(),
-                        )));
-                        values.push((
-                            label.clone(),
-                            Constraint::equal_to(&label),
-                            Cursor::default(),
-                        ));
-                    }
-                    None => undiscovered = None,
+        first.and_next(self.ask(first).count).all(|member| {
+            loop {
+                while emptiest.peek().is_none_or(|&Reverse((count, _))| count > 0)
+                    && let Some(search) = &mut undiscovered
+                {
+                    let Some(label) = search.next(self, member, constraints) else {
+                        undiscovered = None;
+                        break;
+                    };
+                    emptiest
+                        .push(Reverse((counts.get(&label).copied().unwrap_or(0), values.len())));
+                    values.push((label.clone(), [Constraint::equal_to(&label)], Cursor::default()));
+                }
+                let Some(Reverse((count, place))) = emptiest.pop() else { return false };
+                let (label, value, cursor) = &mut values[place];
+                if self.place_anywhere(member, constraints.and(value, 0), cursor) {
+                    counts.insert(label.clone(), count + 1);
+                    emptiest.push(Reverse((count + 1, place)));
+                    return true;
                 }
             }
-            let Some(Reverse((count, place))) = emptiest.pop() else { return Ok(false) };
-            let (label, value, cursor) = &mut values[place];
-            let constraints: Constraints<'_> =
-                constraints.iter().copied().chain([&*value]).collect();
-            if self.place_anywhere(ask, &constraints, cursor)? {
-                counts.insert(label.clone(), count + 1);
-                emptiest.push(Reverse((count + 1, place)));
-                left -= 1;
-            }
-        }
-        Ok(true)
+        })
     }
 }

@@ -3,10 +3,13 @@
 use crate::cluster::ask::Ask;
 use crate::cluster::policy::Policy;
 use crate::cluster::pool::Pick;
+use crate::cluster::transaction::MemberIndex;
 use crate::model::id::{LeaseId, PoolId, QueueId};
 use crate::model::limits::MAX_TEXT;
 use crate::model::refusal::Refusal;
 use crate::request::Spec;
+
+pub(super) type Filter<'a> = dyn Fn(PoolId) -> bool + Sync + 'a;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Target<'a> {
@@ -25,7 +28,7 @@ pub(crate) struct Order<'a> {
     pub(crate) queue: Option<QueueId>,
     pub(crate) key: Option<&'a str>,
     pub(crate) victims: &'a [LeaseId],
-    pub(crate) only: Option<&'a (dyn Fn(PoolId) -> bool + Sync)>,
+    pub(crate) only: Option<&'a Filter<'a>>,
     pub(crate) policy: Option<&'a dyn Policy>,
 }
 
@@ -54,28 +57,39 @@ impl<'a> Order<'a> {
         }
     }
 
-    /// The ask of each member, in order.
-    pub(crate) fn members(&self) -> impl Iterator<Item = &'a Ask> + use<'a> {
-        self.request.asks.iter().flat_map(|ask| std::iter::repeat_n(ask, ask.count))
+    /// Whether there is nothing to search for.
+    #[inline]
+    pub(super) fn names_every_pool(&self) -> bool {
+        !matches!(self.target, Target::Any)
+            || self.request.asks.iter().all(|ask| ask.selector.pool.is_some())
     }
 
-    /// Whether it is valid, and is for one plain member and nothing else.
+    /// The first member of each ask.
+    pub(super) fn first_members(&self) -> impl Iterator<Item = MemberIndex> + use<'a> {
+        self.request.asks.iter().enumerate().scan(0, |next, (ask, Ask { count, .. })| {
+            Some(MemberIndex { number: std::mem::replace(next, *next + count), ask })
+        })
+    }
+
+    /// Whether it is valid, and the fast path may be able to carry it out.
     #[inline]
-    pub(super) fn is_plain(&self, incarnation: u32) -> bool {
+    pub(super) fn is_fast(&self, incarnation: u32) -> bool {
         let bound_once = match self.target {
             Target::Any => true,
             Target::One(_) => self.request.asks[0].selector.pool.is_none(),
             Target::Each(_) => false,
         };
-        self.request.is_plain
+        self.request.is_fast
             && self.request.incarnation == incarnation
             && bound_once
-            && self.key.is_none()
+            && self.key.is_none_or(|key| key.len() <= MAX_TEXT)
             && self.only.is_none()
             && self.victims.is_empty()
     }
 
-    pub(crate) fn check(&self, incarnation: u32) -> Result<(), Refusal> {
+    /// `sorted` is a buffer, which spares an allocation.
+    #[inline]
+    pub(super) fn check(&self, incarnation: u32, sorted: &mut Vec<LeaseId>) -> Result<(), Refusal> {
         if self.request.incarnation != incarnation {
             return Err(Refusal::foreign_request());
         }
@@ -85,18 +99,15 @@ impl<'a> Order<'a> {
         if self.key.is_some_and(|key| key.len() > MAX_TEXT) {
             return Err(Refusal::invalid("a key cannot be longer than 4096 bytes"));
         }
-        if has_repeats(self.victims) {
+        if self.victims.len() > 1 && has_repeats(self.victims, sorted) {
             return Err(Refusal::invalid("a lease to evict is listed twice"));
         }
         Ok(())
     }
 }
 
-fn has_repeats(ids: &[LeaseId]) -> bool {
-    if ids.len() <= 16 {
-        return (1..ids.len()).any(|at| ids[..at].contains(&ids[at]));
-    }
-    let mut sorted = ids.to_vec();
+fn has_repeats(ids: &[LeaseId], sorted: &mut Vec<LeaseId>) -> bool {
+    ids.clone_into(sorted);
     sorted.sort_unstable();
     sorted.windows(2).any(|pair| pair[0] == pair[1])
 }

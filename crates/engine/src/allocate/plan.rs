@@ -1,111 +1,193 @@
-//! One attempt at an order: what it has placed so far, and how it refuses.
+//! The attempts at one order: what has been placed so far, and what the last attempt chose.
 
-use std::sync::Arc;
-
-use super::books::{Allowance, Books, Step};
 use super::order::Order;
+use crate::cluster::ask::Ask;
 use crate::cluster::handle::Scratch;
-use crate::cluster::lease::Placements;
-use crate::cluster::object::TREE;
-use crate::mcas::Stop;
-use crate::model::refusal::{Refusal, RefusalKind, Shortfall, Subject};
+use crate::cluster::policy::{Choice, Policy};
+use crate::cluster::transaction::{Allowance, Denial, MemberIndex, Placed, Transaction};
+use crate::model::id::{LeaseId, QueueId};
+use crate::model::limits::Full;
+use crate::model::placement::Placement;
+use crate::model::refusal::{Refusal, RefusalKind, Subject};
 
-pub(super) struct Plan<'a, 's, 'w> {
-    pub(super) books: Books<'a, 's, 'w>,
-    pub(super) order: &'a Order<'a>,
-    pub(super) handle: usize,
+/// After this many lost races, an order does without its policy, so that its attempts are quick.
+const STARVED_AFTER: u32 = 8;
+/// The steps that one attempt may spend on an exact search: a few milliseconds' worth.
+const PACKING_STEPS: u32 = 50_000;
+
+pub(super) type Step<T = ()> = Result<T, Refusal>;
+
+/// What the fast path found out before it gave up.
+#[derive(Clone, Copy)]
+pub(super) enum Hint {
+    None,
+    Chosen(Choice),
+    NothingFits,
+}
+
+pub(super) struct Plan<'a, 't> {
+    pub(super) txn: &'a mut Transaction<'t>,
     pub(super) scratch: &'a mut Scratch,
-    pub(super) placements: &'a mut Placements,
+    pub(super) order: &'a Order<'a>,
+    pub(super) policy: Option<&'a dyn Policy>,
     /// Whether policies have yet to hear of this order.
     pub(super) is_arrival: bool,
     /// Why the last member that was bound to a pool did not go there.
     pub(super) refusal: Option<Refusal>,
-    /// The version of the tree of queues, from before any account was read.
-    tree: u64,
+    /// What is left for the exact search.
+    pub(super) steps: u32,
+    /// False once a search has given up with arrangements untried.
+    pub(super) is_certain: bool,
+    has_searched_in_vain: bool,
+    is_charged: bool,
+    /// The queue that refused, if its credit had to be recalled first.
+    recalled: Option<QueueId>,
+    failures: u32,
 }
 
-impl<'a, 's, 'w> Plan<'a, 's, 'w> {
+impl<'a, 't> Plan<'a, 't> {
     #[inline]
     pub(super) fn new(
-        books: Books<'a, 's, 'w>,
-        order: &'a Order<'a>,
-        handle: usize,
+        txn: &'a mut Transaction<'t>,
         scratch: &'a mut Scratch,
-        placements: &'a mut Placements,
-        is_arrival: bool,
+        order: &'a Order<'a>,
+        policy: Option<&'a dyn Policy>,
+        hint: Hint,
     ) -> Self {
-        Self { books, order, handle, scratch, placements, is_arrival, refusal: None, tree: 0 }
+        scratch.previous.clear();
+        if let Hint::Chosen(choice) = hint {
+            scratch.previous.push(Placed::chosen(choice));
+        }
+        Self {
+            txn,
+            scratch,
+            order,
+            policy,
+            is_arrival: matches!(hint, Hint::None),
+            refusal: None,
+            steps: PACKING_STEPS,
+            is_certain: true,
+            has_searched_in_vain: matches!(hint, Hint::NothingFits),
+            is_charged: false,
+            recalled: None,
+            failures: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn ask(&self, member: MemberIndex) -> &'a Ask {
+        &self.order.request.asks[member.ask]
     }
 
     /// Ends the victims, and has `place` place the members.
     #[inline]
-    pub(super) fn run(&mut self, place: impl FnOnce(&mut Self) -> Step) -> Step {
-        self.evict()?;
-        place(self).map_err(|stop| self.confirm(stop))
-    }
-
-    #[inline]
-    fn evict(&mut self) -> Step {
-        if self.order.queue.is_some() {
-            self.tree = self.books.core.store.version(TREE);
+    pub(super) fn run(&mut self, place: &dyn Fn(&mut Plan<'_, '_>) -> Step) -> Step {
+        let victims = self.order.victims;
+        if let Some(&ended) = victims.iter().find(|&&victim| !self.txn.end(victim)) {
+            return Err(Refusal::lease_ended(ended));
         }
-        self.placements.clear();
-        self.scratch.freed.clear();
-        if self.order.victims.is_empty() {
-            return Ok(());
-        }
-        self.order.victims.iter().try_for_each(|&victim| self.books.end(victim, self.scratch))?;
-        self.scratch.freed.sort_unstable();
-        self.scratch.freed.dedup();
-        Ok(())
+        self.txn.sort_freed();
+        place(self).map_err(|refusal| {
+            // If a victim has ended since, the refusal may rest on cells from before and after that.
+            let ended = victims.iter().find(|&&victim| !self.txn.cluster.is_live(victim));
+            ended.map_or(refusal, |&victim| Refusal::lease_ended(victim))
+        })
     }
 
     /// Places every member and charges the queue. The queue goes last because it is the most
     /// contended, and the less time between reading and committing it, the fewer conflicts.
     #[inline]
     pub(super) fn place(&mut self) -> Step {
-        if self.place_members()? {
+        if !self.has_searched_in_vain && (self.replay()? || self.place_members()?) {
             return self.charge(Allowance::None);
         }
-        let refusal = self.refusal.take().unwrap_or_else(|| {
-            self.books.core.no_pool_fits(self.order.request, &self.scratch.names)
-        });
-        if refusal.is_temporary() {
-            self.charge(Allowance::None)?;
+        let refusal = self.refusal.take().unwrap_or_else(|| self.no_pool_fits());
+        if !refusal.is_temporary() {
+            return Err(refusal);
         }
-        Err(refusal.into())
+        self.charge(Allowance::None)?;
+        Err(if self.is_certain { refusal } else { refusal.uncertain() })
     }
 
     #[inline]
     pub(super) fn charge(&mut self, allowance: Allowance<'_>) -> Step {
-        let total = &self.order.request.total;
         let Some(queue) = self.order.queue else { return Ok(()) };
-        let Some(overdraft) = self.books.charge(queue, total, allowance)? else { return Ok(()) };
-
-        let (version, subject) = self.books.core.store.read_object(TREE, |tree| {
-            tree.tree()
-                .at(overdraft.queue)
-                .map(|queue| Subject::Queue(queue.id, Arc::clone(&queue.path)))
-        });
-        // If the tree has changed, the accounts may not have been the ones to charge.
-        let subject = subject.filter(|_| version == self.tree).ok_or(Stop::Retry)?;
-        let (resource, available) = (overdraft.resource, overdraft.headroom.max(0) as u64);
-        let shortfall = self.shortfall(resource, total[resource], available);
-        Err(Refusal::new(RefusalKind::OverQuota, subject, Some(shortfall)).into())
+        let charged = self.txn.charge(queue, &self.order.request.charge, allowance);
+        self.is_charged = charged.is_ok();
+        charged.map_err(|denial| self.denied(denial))
     }
 
-    pub(super) fn shortfall(&self, resource: usize, asked: u64, available: u64) -> Shortfall {
-        let name = Arc::clone(&self.scratch.names[resource]);
-        Shortfall { resource: self.books.core.frame.schema.at(resource), name, asked, available }
+    fn denied(&mut self, denial: Denial) -> Refusal {
+        let Denial::Overdraft { queue, resource, headroom, has_recalled } = denial else {
+            return Refusal::unknown_queue();
+        };
+        self.recalled = has_recalled.then_some(queue);
+        let (names, asked) = (&mut self.scratch.names, self.order.request.total[resource]);
+        // A queue that has gone since took those below it along.
+        names.path(self.txn.cluster, queue).map_or_else(Refusal::unknown_queue, |path| {
+            let shortfall = names.shortfall(resource, asked, headroom.max(0) as u64);
+            Refusal::new(RefusalKind::OverQuota, Subject::Queue(queue, path), Some(shortfall))
+        })
     }
 
-    /// Passes a refusal on if its victims are still live. Otherwise it may rest on cells from before
-    /// and after a victim's end, and be true of no one moment.
-    fn confirm(&self, stop: Stop<Refusal>) -> Stop<Refusal> {
-        let records = self.books.core.records();
-        match self.order.victims.iter().find(|&&victim| records.live_word(victim).is_none()) {
-            Some(&victim) => Refusal::lease_ended(victim).into(),
-            None => stop,
+    /// After a refusal, commits the recall that it needed, so that the next one needs none.
+    pub(super) fn keep_recall(&mut self) {
+        if let Some(queue) = self.recalled {
+            self.txn.clear();
+            // If this loses a race, the next refusal tries again.
+            let _ = self.txn.recall(queue.index).then(|| self.txn.commit());
         }
+    }
+
+    /// Takes back the members that were placed after the first `kept`.
+    pub(super) fn unplace(&mut self, kept: usize) {
+        while let Some(last) = self.txn.placed()[kept..].last() {
+            self.txn.untake(&self.ask(last.member).demand);
+        }
+    }
+
+    /// Leaves the transaction with nothing of this order in it.
+    pub(super) fn undo(&mut self) {
+        if let Some(queue) = self.order.queue.filter(|_| self.is_charged) {
+            self.txn.refund(queue.index, &self.order.request.charge);
+        }
+        self.unplace(0);
+    }
+
+    /// The new lease, unless the commit has lost a race.
+    #[inline]
+    pub(super) fn commit(&mut self) -> Result<Option<LeaseId>, Full> {
+        let Order { request, queue, key, .. } = *self.order;
+        self.txn.sort_placed();
+        let id = self.txn.begin(
+            |member| &request.asks[member.ask].demand,
+            queue.map(|it| it.index),
+            key,
+        )?;
+        Ok(self.txn.commit()?.then_some(id))
+    }
+
+    #[inline]
+    pub(super) fn into_placements<C: FromIterator<Placement>>(self) -> C {
+        self.txn.sort_placed();
+        self.txn.drain_placed().map(|placed| placed.placement).collect()
+    }
+
+    /// Readies another attempt, which begins from this one's choices if it made them all.
+    #[cold]
+    pub(super) fn restart(&mut self) {
+        self.scratch.previous.clear();
+        if self.txn.placed().len() == self.order.request.members {
+            self.scratch.previous.extend(self.txn.drain_placed());
+        }
+        self.txn.restart();
+        self.failures = self.failures.saturating_add(1);
+        (self.refusal, self.recalled, self.steps) = (None, None, PACKING_STEPS);
+        (self.is_arrival, self.is_certain, self.has_searched_in_vain) = (false, true, false);
+        self.policy = self.policy.filter(|_| !self.is_starved());
+    }
+
+    pub(super) fn is_starved(&self) -> bool {
+        self.failures >= STARVED_AFTER
     }
 }

@@ -5,21 +5,20 @@
 
 use apportion_ranges::RangeSet;
 
-use super::books::{Allowance, Step};
+use super::Allocator;
 use super::order::{Order, Target};
-use super::plan::Plan;
-use crate::cluster::ask::Ask;
+use super::plan::{Hint, Plan, Step};
 use crate::cluster::lease::{Grant, LeaseInfo};
 use crate::cluster::pool::{IdDemand, Pick};
-use crate::cluster::state::Core;
+use crate::cluster::transaction::{Allowance, MemberIndex};
 use crate::model::id::LeaseId;
-use crate::model::placement::{DeviceMasks, Placement};
+use crate::model::placement::Placement;
 use crate::model::refusal::Refusal;
 use crate::request::Spec;
 
-impl Core {
+impl Allocator {
     pub(crate) fn resize(&self, id: LeaseId, request: &Spec) -> Result<Grant, Refusal> {
-        let old = self.lease(id).ok_or_else(|| Refusal::lease_ended(id))?;
+        let old = self.cluster.lease(id).ok_or_else(|| Refusal::lease_ended(id))?;
         if old.placements().len() > 1 || request.members > 1 {
             return Err(Refusal::invalid("a gang cannot be resized; evict it and place another"));
         }
@@ -30,51 +29,47 @@ impl Core {
             victims: &[id],
             ..Order::new(request)
         };
-        let (mut local, tallies) = self.handle();
-        let result = self.grant(&mut local, tallies, &order, |plan| {
-            plan.refit(&old, &request.asks[0])?;
+        let grant = self.grant(self.cluster.handle(), &order, Hint::None, &|plan| {
+            plan.refit(&old)?;
             plan.charge(Allowance::UpTo(old.units(0)))
-        });
+        })?;
         // The key can have passed to another lease only if this one has ended.
-        let result = result
-            .and_then(|grant| if grant.is_new { Ok(grant) } else { Err(Refusal::lease_ended(id)) });
-        tallies.count(&result);
-        result
+        if grant.is_new { Ok(grant) } else { Err(Refusal::lease_ended(id)) }
     }
 }
 
-impl Plan<'_, '_, '_> {
-    fn refit(&mut self, old: &LeaseInfo, ask: &Ask) -> Step {
+impl Plan<'_, '_> {
+    fn refit(&mut self, old: &LeaseInfo) -> Step {
         let (before, held, pool) = (old.units(0), &old.placements()[0], old.pool());
-        let (layout, room) = (self.books.core.layout(), self.books.named_room(pool)?);
-        let lacks = |&at: &usize| ask.units()[at] > before[at] && room.lacks(&ask.demand, at);
+        let (layout, ask) = (self.txn.cluster.layout(), self.ask(MemberIndex::FIRST));
+        self.txn.require_pool(pool)?;
+        let room = self.txn.room(pool.index);
+        let lacks = |&at: &usize| ask.units()[at] > before[at].max(room.available(&ask.demand, at));
         if let Some(resource) = (0..layout.scalars).find(lacks) {
             return Err(self.short_of(pool, ask, resource, 0));
         }
 
-        let mut devices = DeviceMasks::default();
+        let mut placement = Placement::new(pool, Default::default());
         for (kind, &demand) in ask.demand.devices.iter().enumerate().filter(|(_, it)| it.count > 0)
         {
-            let (resource, preferred) = (layout.counted() + kind, held.devices[kind]);
+            let (resource, preferred, devices) =
+                (layout.counted() + kind, held.devices[kind], room.devices(kind));
             let grows =
                 u64::from(demand.share) * u64::from(preferred.count_ones()) > before[resource];
             let candidates =
-                room.devices(kind).holding(demand.share) | if grows { 0 } else { preferred };
-            match room.devices(kind).choose(demand, candidates, Pick { preferred, fullest: false })
-            {
-                Some(chosen) => devices[kind] = chosen,
-                None => return Err(self.short_of(pool, ask, resource, before[resource])),
-            }
+                devices.holding(demand.share) | if grows { 0 } else { preferred & devices.all() };
+            let chosen = devices.choose(demand, candidates, Pick { preferred, fullest: false });
+            placement.devices[kind] =
+                chosen.ok_or_else(|| self.short_of(pool, ask, resource, before[resource]))?;
         }
 
-        let mut ids = vec![RangeSet::new(); ask.demand.ids.len()];
         for (ordinal, demand) in ask.demand.wanted_ids() {
             let held = held.ids_at(ordinal);
             let keeping = keeping(demand, held, &self.offered_ids(pool, ordinal, held));
-            ids[ordinal] =
+            *placement.ids_mut(ordinal) =
                 self.choose_ids(pool, ask, ordinal, keeping.as_ref().unwrap_or(demand), held)?;
         }
-        self.force(ask, Placement { pool, devices, ids: ids.into() })
+        self.txn.force(MemberIndex::FIRST, &ask.demand, placement)
     }
 }
 

@@ -5,20 +5,18 @@ use std::io::Read;
 
 use apportion_metrics::Buckets;
 
+use super::core::Core;
 use super::engine::Engine;
-use crate::checkpoint::Stored;
-use crate::cluster::object::companions;
+use crate::allocate::{Allocator, Timings};
+use crate::checkpoint::Checkpoint;
+use crate::cluster::Cluster;
 use crate::cluster::policy::Policy;
-use crate::cluster::pool::Frame;
-use crate::cluster::state::Core;
 use crate::model::error::Error;
-use crate::model::id::new_incarnation;
+use crate::model::frame::Frame;
+use crate::model::id::{LeaseId, new_incarnation};
 use crate::model::layout::Layout;
-use crate::model::limits::{MAX_DEVICES, MAX_POOLS, SLOT_BITS};
+use crate::model::limits::{MAX_DEVICES, MAX_POOLS};
 use crate::model::schema::Schema;
-
-/// Object slots that are kept back for transactions in progress.
-const SPARE_SLOTS: usize = 1 << 20;
 
 /// Builds an [`Engine`].
 #[derive(Default)]
@@ -45,16 +43,14 @@ impl EngineBuilder {
         self
     }
 
-    /// The most pools at one time: 65,536 unless set. Each costs 17 bytes from the start.
-    ///
-    /// The limit is 4,194,304; with `n` resources of ids or names, 7,864,320 / (n + 1) if less.
+    /// The most pools at one time: 65,536 unless set, and up to 4,194,304. Each costs 10 bytes from
+    /// the start.
     pub fn max_pools(mut self, count: usize) -> Self {
         self.max_pools = Some(count);
         self
     }
 
-    /// The most devices of one kind in a pool: 16 unless set, and up to 64. Fewer are a little
-    /// quicker.
+    /// The most devices of one kind in a pool: 16 unless set, and up to 64.
     pub fn max_devices(mut self, count: usize) -> Self {
         self.max_devices = Some(count);
         self
@@ -78,7 +74,7 @@ impl EngineBuilder {
     /// # Errors
     /// If a maximum is out of range.
     pub fn build(self) -> Result<Engine, Error> {
-        self.into_core(new_incarnation()).map(Engine::new)
+        self.into_core(new_incarnation(), &[]).map(Engine::new)
     }
 
     /// Builds an engine from a [checkpoint](Engine::checkpoint), reading nothing past its end.
@@ -104,40 +100,30 @@ impl EngineBuilder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn restore(mut self, checkpoint: impl Read) -> Result<Engine, Error> {
-        let stored = Stored::read(checkpoint)?;
-        let schema = self.schema.get_or_insert_with(|| stored.schema.clone());
-        let most = most_pools(&Layout::new(schema, stored.max_devices));
-        self.max_pools = self.max_pools.max(Some(stored.max_pools.min(most)));
+        let stored = Checkpoint::read(checkpoint)?;
+        self.schema.get_or_insert_with(|| stored.schema.clone());
+        self.max_pools = self.max_pools.max(Some(stored.max_pools));
         self.max_devices = self.max_devices.max(Some(stored.max_devices));
         // Or a new lease could take the id of one that began and ended after the checkpoint.
         let is_fresh =
             |&incarnation: &u32| stored.leases.iter().all(|id| id.incarnation != incarnation);
         let incarnation =
             std::iter::repeat_with(new_incarnation).find(is_fresh).expect("the draws never end");
-        let core = self.into_core(incarnation)?;
-        stored.load(&core)?;
+        let core = self.into_core(incarnation, &stored.leases)?;
+        stored.load(&core.allocator, &core.admin)?;
         Ok(Engine::new(core))
     }
 
-    fn into_core(self, incarnation: u32) -> Result<Core, Error> {
+    fn into_core(self, incarnation: u32, restored: &[LeaseId]) -> Result<Core, Error> {
         let schema = self.schema.unwrap_or_default();
         let layout = Layout::new(
             &schema,
             in_range("max_devices", self.max_devices.unwrap_or(16), MAX_DEVICES)?,
         );
-        let most = most_pools(&layout);
-        let max_pools = in_range("max_pools", self.max_pools.unwrap_or(1 << 16), most)?;
-        Core::new(
-            Frame { schema, layout, incarnation },
-            max_pools as u32,
-            self.policy,
-            self.buckets,
-        )
+        let max_pools = in_range("max_pools", self.max_pools.unwrap_or(1 << 16), MAX_POOLS)? as u32;
+        let cluster = Cluster::new(Frame { schema, layout, max_pools, incarnation }, restored)?;
+        Ok(Core::new(Allocator::new(cluster, self.policy, self.buckets.map(Timings::new))))
     }
-}
-
-fn most_pools(layout: &Layout) -> usize {
-    MAX_POOLS.min(((1 << SLOT_BITS) - SPARE_SLOTS) / (2 * companions(layout)))
 }
 
 fn in_range(name: &str, value: usize, most: usize) -> Result<usize, Error> {

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use super::lease::{Anchors, Lease};
 use super::wait;
-use crate::allocate::{Order, Target};
+use crate::allocate::{Allocator, Order, Target, Waiter};
 use crate::cluster::lease::Grant;
 use crate::cluster::policy::Policy;
-use crate::cluster::state::Core;
 use crate::model::bits::bit;
 use crate::model::id::{LeaseId, PoolId, QueueId};
 use crate::model::limits::MAX_TEXT;
@@ -33,7 +32,8 @@ use crate::snapshot::{Explanation, Snapshot};
 #[derive(Clone, Copy)]
 #[must_use = "a claim does nothing until it is tried"]
 pub struct Claim<'a> {
-    core: &'a Core,
+    allocator: &'a Allocator,
+    request: &'a Request,
     anchors: &'a Anchors,
     order: Order<'a>,
 }
@@ -43,8 +43,12 @@ impl<'a> Claim<'a> {
     pub const MAX_KEY: usize = MAX_TEXT;
 
     #[inline]
-    pub(super) fn new(core: &'a Core, anchors: &'a Anchors, request: &'a Request) -> Self {
-        Self { core, anchors, order: Order::new(&request.0) }
+    pub(super) fn new(
+        allocator: &'a Allocator,
+        anchors: &'a Anchors,
+        request: &'a Request,
+    ) -> Self {
+        Self { allocator, request, anchors, order: Order::new(&request.0) }
     }
 
     /// Puts every member on this pool. This is also how to commit a choice made from a snapshot: the
@@ -95,8 +99,8 @@ impl<'a> Claim<'a> {
     /// [`is_new`](Grant::is_new) is false; unless it evicts that lease. A [`Lease`] returned so does
     /// not end on drop, since the first one does.
     ///
-    /// A keyed call holds one of 64 locks throughout, so it may wait for another, and its policy
-    /// must not make keyed calls.
+    /// A keyed call holds one of 64 locks while it commits, so it may wait for another.
+    #[inline]
     pub fn key(mut self, key: &'a str) -> Self {
         self.order.key = Some(key);
         self
@@ -128,31 +132,37 @@ impl<'a> Claim<'a> {
     /// A [`Refusal`], which says why.
     #[inline(always)]
     pub fn try_grant(self) -> Result<Grant, Refusal> {
-        self.core.allocate(&self.order)
+        self.allocator.allocate(&self.order)
     }
 
     /// Allocates, blocking this thread for up to `timeout` while there is no room or quota.
     ///
-    /// Waiters are not served in order: each change that adds room wakes them all, and a small
-    /// request may pass a large one for ever. For fairness, use the scheduler. Quotas are expected to
-    /// change, so a request that is larger than its queue's maximum waits too.
+    /// New room wakes as many waiters as it could satisfy, oldest first. That is no promise of order:
+    /// a caller who has not waited may get there first, and a small request may pass a large one for
+    /// ever. For fairness, use the scheduler. Quotas are expected to change, so a request that is
+    /// larger than its queue's maximum waits too.
     ///
     /// # Errors
     /// The last [`Refusal`], on timeout; or at once, one that is not
     /// [temporary](Refusal::is_temporary).
     pub fn allocate_timeout(self, timeout: Duration) -> Result<Lease, Refusal> {
-        wait::block(&self.core.waiters, timeout, || self.try_allocate())
+        wait::block(|| self.waiter(), timeout, || self.try_allocate())
     }
 
     /// Allocates, waiting as [`allocate_timeout`](Self::allocate_timeout) does, on any runtime.
     ///
     /// # Cancellation
-    /// The future holds nothing while it is pending, so dropping it loses nothing.
+    /// The future holds nothing while it is pending, so dropping it loses nothing. Once it has been
+    /// woken, poll it or drop it: until then, other waiters are not woken for the same room.
     ///
     /// # Errors
     /// A [`Refusal`] that is not [temporary](Refusal::is_temporary).
     pub async fn allocate(self) -> Result<Lease, Refusal> {
-        wait::until_granted(&self.core.waiters, move || self.try_allocate()).await
+        wait::until_granted(move || self.waiter(), move || self.try_allocate()).await
+    }
+
+    fn waiter(self) -> Waiter<'a> {
+        Waiter::new(self.allocator, self.request, &self.order)
     }
 
     /// Records work that is already running, such as after a restart, on the pools that are named.
@@ -165,7 +175,7 @@ impl<'a> Claim<'a> {
     /// If no pool is named, the pool or queue is unknown, another lease holds one of its ids, or a
     /// device would hold more than twice its capacity.
     pub fn adopt(self) -> Result<Grant, Refusal> {
-        self.core.adopt(&self.order)
+        self.allocator.adopt(&self.order)
     }
 
     /// Where the members would go now, with the victims counted as gone. Nothing changes, and the
@@ -174,7 +184,7 @@ impl<'a> Claim<'a> {
     /// # Errors
     /// The [`Refusal`] that allocating would get.
     pub fn dry_run(self) -> Result<Vec<Placement>, Refusal> {
-        self.core.dry_run(&self.order).map(|placements| placements.into_vec())
+        self.allocator.dry_run(&self.order)
     }
 
     /// As [`Snapshot::explain`], with this claim's [queue](Self::queue), [pool](Self::on) and

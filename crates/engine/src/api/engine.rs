@@ -7,10 +7,11 @@ use std::sync::Arc;
 use apportion_ranges::RangeSet;
 
 use super::claim::Claim;
+use super::core::Core;
 use super::lease::{Anchors, Lease};
+use crate::checkpoint;
 use crate::cluster::lease::{Grant, LeaseInfo};
 use crate::cluster::pool::PoolView;
-use crate::cluster::state::Core;
 use crate::cluster::watch::Watch;
 use crate::model::error::Error;
 use crate::model::id::LeaseId;
@@ -18,7 +19,6 @@ use crate::model::refusal::Refusal;
 use crate::model::schema::{Resource, Schema};
 use crate::request::{Request, RequestBuilder};
 use crate::snapshot::{Ledger, Snapshot};
-use crate::sync::Ordering::SeqCst;
 
 /// An allocator of pools' resources, for any number of threads.
 ///
@@ -39,22 +39,22 @@ impl Engine {
 
     /// The resources that it counts.
     pub fn schema(&self) -> &Schema {
-        &self.core.frame.schema
+        &self.core.cluster().frame.schema
     }
 
     /// Starts a request. Labels and named sets take a short lock here, so that allocating need not.
     pub fn request(&self) -> RequestBuilder<'_> {
-        RequestBuilder::new(&self.core)
+        RequestBuilder::new(self.core.cluster())
     }
 
     /// Whether `request` was built by this engine. Any other is refused.
     pub fn owns(&self, request: &Request) -> bool {
-        request.0.incarnation == self.core.frame.incarnation
+        request.0.incarnation == self.core.cluster().frame.incarnation
     }
 
     /// Allocates now or not at all.
     ///
-    /// A lease of scalars and devices makes no heap allocation; a gang, or ids, do.
+    /// A lease of one member makes no heap allocation, unless its ids are many and scattered.
     ///
     /// # Errors
     /// A [`Refusal`], which says why.
@@ -66,18 +66,18 @@ impl Engine {
     /// Starts an allocation with more to it: a pool, a key, leases to evict, or waiting.
     #[inline]
     pub fn claim<'a>(&'a self, request: &'a Request) -> Claim<'a> {
-        Claim::new(&self.core, &self.anchors, request)
+        Claim::new(&self.core.allocator, &self.anchors, request)
     }
 
     /// Ends a lease and returns what it holds, in one step, from any thread.
     ///
-    /// If anyone is waiting for room, this takes a short lock to wake them.
+    /// If anyone is waiting for room, this wakes those that it could satisfy.
     ///
     /// # Errors
     /// If the lease has ended already, or is another engine's. Of calls that race, one succeeds.
     #[inline]
     pub fn release(&self, id: LeaseId) -> Result<(), Error> {
-        if self.core.release(id) { Ok(()) } else { Err(Error::unknown_lease()) }
+        if self.core.allocator.release(id) { Ok(()) } else { Err(Error::unknown_lease()) }
     }
 
     /// Replaces a lease by one that holds what `request` asks for, on the same pool, in one step.
@@ -90,23 +90,22 @@ impl Engine {
     /// # Errors
     /// A [`Refusal`], and the lease stays as it is. Gangs cannot be resized.
     pub fn resize(&self, id: LeaseId, request: &Request) -> Result<Grant, Refusal> {
-        self.core.resize(id, &request.0)
+        self.core.allocator.resize(id, &request.0)
     }
 
     /// Whether a lease has not yet been released, evicted or lost.
     pub fn is_live(&self, id: LeaseId) -> bool {
-        self.core.records().is_live(id)
+        self.core.cluster().is_live(id)
     }
 
     /// Describes a lease, if it is live.
     pub fn lease(&self, id: LeaseId) -> Option<LeaseInfo> {
-        self.core.lease(id)
+        self.core.cluster().lease(id)
     }
 
     /// Describes the live lease with this [key](Claim::key). This may block, as keyed calls do.
     pub fn lease_by_key(&self, key: &str) -> Option<LeaseInfo> {
-        let shard = self.core.keys.lock(key);
-        self.core.lease(shard.get(key)?)
+        self.core.allocator.lease_by_key(key)
     }
 
     /// Takes charge of a detached lease, if it is live, so that it ends on drop.
@@ -117,25 +116,26 @@ impl Engine {
 
     /// Spells the ids of a resource of [names](crate::Kind::Names). This takes a short lock.
     pub fn names(&self, resource: Resource, ids: &RangeSet) -> Vec<String> {
-        self.core.names(resource, ids)
+        self.core.cluster().member_names.names(resource, ids)
     }
 
     /// Every pool and queue at one instant, no older than this call. Writers do not stop for it.
     ///
-    /// It looks at one word for each pool, and copies only those that have changed since the last.
+    /// It copies only the pools that have changed since the last, and looks at one word for each 256
+    /// of the others.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot(self.core.snapshot())
+        self.core.snapshot()
     }
 
     /// The last snapshot that any thread took, at almost no cost. Before the first, it is empty.
     pub fn last_snapshot(&self) -> Snapshot {
-        Snapshot(self.core.published.load_full())
+        self.core.snapshots.last()
     }
 
     /// As [`snapshot`](Self::snapshot), with every lease. It takes time in proportion to the most
     /// leases that there have been at once, and so do other threads' snapshots meanwhile.
     pub fn ledger(&self) -> Ledger {
-        Ledger::new(self.core.snapshot_with_leases())
+        self.core.ledger()
     }
 
     /// Writes the schema, pools, queues and leases as of one instant, for
@@ -146,29 +146,28 @@ impl Engine {
     /// # Errors
     /// If the stream fails.
     pub fn checkpoint(&self, out: impl Write) -> Result<(), Error> {
-        self.core.checkpoint(out)
+        checkpoint::write(self.core.cluster(), &self.ledger(), out)
     }
 
     /// A number that grows with each change to the pools' or queues' definitions, removals and the
     /// leases lost in them included. Allocating and releasing leave it alone.
     pub fn revision(&self) -> u64 {
-        // SeqCst: see `announce_revision`.
-        self.core.revision.load(SeqCst)
+        self.core.admin.revision()
     }
 
     /// The number of leases that have been evicted or resized. A holder of many need ask whether they
     /// are [live](Self::is_live) only when this or the [revision](Self::revision) has grown.
     pub fn evictions(&self) -> u64 {
-        // SeqCst: pairs with the addition after each eviction.
-        self.core.evictions.load(SeqCst)
+        self.core.allocator.evictions()
     }
 
     /// Reports each pool that has changed in any way since `watch` last saw it, by
-    /// [index](crate::PoolId::index); `None` if it is gone. An unchanged pool costs one comparison.
+    /// [index](crate::PoolId::index); `None` if it is gone. Unchanged pools are skipped in bulk.
     ///
-    /// Each pool is shown as of one instant, but not all as of the same one.
+    /// Each pool is shown as of one instant, but not all as of the same one. If a pool's index has
+    /// passed to another, the first is reported as gone, and then the second is shown.
     pub fn changed(&self, watch: &mut Watch, visit: impl FnMut(usize, Option<PoolView<'_>>)) {
-        self.core.changed(watch, None, visit);
+        watch.update(self.core.cluster(), None, visit);
     }
 }
 

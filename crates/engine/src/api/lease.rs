@@ -6,10 +6,9 @@ use std::sync::Arc;
 use apportion_ranges::RangeSet;
 use crossbeam_utils::CachePadded;
 
+use super::core::Core;
 use crate::cluster::handle::thread_hint;
 use crate::cluster::lease::Grant;
-use crate::cluster::state::Core;
-use crate::mcas::{Cell, State};
 use crate::model::error::Error;
 use crate::model::id::{LeaseId, PoolId};
 use crate::model::placement::{Placement, no_ids};
@@ -105,6 +104,7 @@ impl Lease {
     /// The ids that it holds, such as ports.
     pub fn ids(&self, resource: &str) -> &RangeSet {
         self.core
+            .cluster()
             .frame
             .schema
             .resource(resource)
@@ -113,23 +113,24 @@ impl Lease {
 
     /// The members of a named set that it holds. This takes a short lock.
     pub fn names(&self, resource: &str) -> Vec<String> {
-        let found = self.core.frame.schema.resource(resource);
-        found.map_or_else(Vec::new, |it| self.core.names(it, self.ids(resource)))
+        let found = self.core.cluster().frame.schema.resource(resource);
+        found.map_or_else(Vec::new, |it| {
+            self.core.cluster().member_names.names(it, self.ids(resource))
+        })
     }
 
     /// The indices of the devices that it holds, wholly or in part.
     pub fn devices(&self, resource: &str) -> impl Iterator<Item = usize> + use<> {
-        let found = self.core.frame.schema.resource(resource);
+        let found = self.core.cluster().frame.schema.resource(resource);
         found.map(|it| self.placements()[0].devices(it)).into_iter().flatten()
     }
 
     /// Whether it is live, or was evicted or lost.
     pub fn status(&self) -> LeaseStatus {
-        let is_gone = |placement: &Placement| {
-            let status = self.core.status(Cell::pool(placement.pool.index));
-            status.generation != placement.pool.generation || status.state == State::Draining
-        };
-        if self.core.records().is_live(self.id()) {
+        let cluster = self.core.cluster();
+        let is_gone =
+            |it: &Placement| !cluster.pool_status(it.pool.index).is_present(it.pool.generation);
+        if cluster.is_live(self.id()) {
             LeaseStatus::Live
         } else if self.placements().iter().any(is_gone) {
             LeaseStatus::Lost
@@ -144,7 +145,7 @@ impl Lease {
     /// # Errors
     /// A [`Refusal`], and the lease stays as it is.
     pub fn resize(&mut self, request: &Request) -> Result<(), Refusal> {
-        self.grant = self.core.resize(self.id(), &request.0)?;
+        self.grant = self.core.allocator.resize(self.id(), &request.0)?;
         self.owns = true;
         Ok(())
     }
@@ -164,7 +165,7 @@ impl Lease {
     #[inline]
     pub fn release(mut self) -> Result<(), Error> {
         self.owns = false;
-        if self.core.release(self.id()) { Ok(()) } else { Err(Error::unknown_lease()) }
+        if self.core.allocator.release(self.id()) { Ok(()) } else { Err(Error::unknown_lease()) }
     }
 }
 
@@ -172,7 +173,7 @@ impl Drop for Lease {
     #[inline]
     fn drop(&mut self) {
         if self.owns {
-            self.core.release(self.id());
+            self.core.allocator.release(self.id());
         }
     }
 }

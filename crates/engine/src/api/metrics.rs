@@ -3,20 +3,25 @@
 use apportion_metrics::{Sink, Source};
 
 use super::engine::Engine;
-use crate::allocate::timings::TIMED_ONE_IN;
+use crate::allocate::TIMED_ONE_IN;
 use crate::snapshot::Snapshot;
 
 /// Each scrape takes a [snapshot](Engine::snapshot) for the gauges.
 impl Source for Engine {
     fn collect(&self, sink: &mut Sink) {
-        let (core, snapshot) = (&self.core, self.snapshot());
-        let grants = core.handles.total(|it| &it.grants);
+        let (cluster, snapshot) = (self.core.cluster(), self.snapshot());
+        let grants = cluster.handles.total(|it| &it.grants);
         sink.counter("apportion_grants_total", "Leases begun.", &[], grants);
         let help = "Leases ended: released, evicted, resized or lost.";
-        sink.counter("apportion_releases_total", help, &[], core.handles.total(|it| &it.endings));
+        sink.counter(
+            "apportion_releases_total",
+            help,
+            &[],
+            cluster.handles.total(|it| &it.endings),
+        );
         for (at, reason) in ["never_fits", "not_now", "over_quota", "other"].into_iter().enumerate()
         {
-            let count = core.handles.total(|it| &it.refusals[at]);
+            let count = cluster.handles.total(|it| &it.refusals[at]);
             sink.counter(
                 "apportion_refusals_total",
                 "Allocations refused.",
@@ -25,8 +30,8 @@ impl Source for Engine {
             );
         }
         let help = "Commits retried because of another commit or a snapshot.";
-        sink.counter("apportion_conflicts_total", help, &[], core.store.conflicts());
-        if let Some(timings) = &core.timings {
+        sink.counter("apportion_conflicts_total", help, &[], cluster.store.conflicts());
+        if let Some(timings) = &self.core.allocator.timings {
             let help = format!(
                 "Time to grant or refuse. Sampled: one allocation in {TIMED_ONE_IN} is timed."
             );

@@ -2,6 +2,7 @@
 
 mod builder;
 mod claim;
+mod core;
 mod engine;
 mod lease;
 mod metrics;

@@ -4,7 +4,7 @@ use super::engine::Engine;
 use crate::admin::{define_capacity, define_labels};
 use crate::cluster::lease::LeaseInfo;
 use crate::cluster::pool::{Definition, IntoResources, PoolSpec, flatten};
-use crate::mcas::State;
+use crate::cluster::status::State;
 use crate::model::bits::bit;
 use crate::model::error::Error;
 use crate::model::id::PoolId;
@@ -23,17 +23,21 @@ impl Engine {
         let PoolSpec { capacity, labels, cordoned } = spec.into();
         let add = || {
             let mut definition =
-                Definition { name: name.into(), ..Definition::blank(self.core.layout()) };
-            define_capacity(&self.core, &mut definition, capacity.map_err(Error::invalid)?)?;
-            define_labels(&self.core, &mut definition, &labels)?;
-            self.core.add_pool(definition, cordoned)
+                Definition { name: name.into(), ..Definition::blank(self.core.cluster().layout()) };
+            define_capacity(
+                self.core.cluster(),
+                &mut definition,
+                capacity.map_err(Error::invalid)?,
+            )?;
+            define_labels(self.core.cluster(), &mut definition, &labels)?;
+            self.core.admin.add_pool(&self.core.allocator, definition, cordoned)
         };
         add().map_err(|error| error.context(format_args!("cannot add pool \"{name:.80}\"")))
     }
 
     /// The pool with this name.
     pub fn pool_id(&self, name: &str) -> Option<PoolId> {
-        self.core.pool_names.lock(name).get(name)
+        self.core.admin.pool_id(self.core.cluster(), name)
     }
 
     /// Replaces a pool's capacity. Its leases stay, even if that leaves it
@@ -44,8 +48,9 @@ impl Engine {
     /// If the pool is unknown, or as for [`add_pool`](Self::add_pool).
     pub fn resize_pool(&self, pool: PoolId, capacity: impl IntoResources) -> Result<(), Error> {
         let capacity = flatten(&capacity)?;
-        self.core
-            .change_pool(pool, |definition, _| define_capacity(&self.core, definition, capacity))
+        self.core.admin.change_pool(&self.core.allocator, pool, |definition, _| {
+            define_capacity(self.core.cluster(), definition, capacity)
+        })
     }
 
     /// Replaces a pool's labels. Its leases stay.
@@ -59,7 +64,9 @@ impl Engine {
     ) -> Result<(), Error> {
         let labels: Vec<_> =
             labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-        self.core.change_pool(pool, |definition, _| define_labels(&self.core, definition, &labels))
+        self.core.admin.change_pool(&self.core.allocator, pool, |definition, _| {
+            define_labels(self.core.cluster(), definition, &labels)
+        })
     }
 
     /// Stops new leases from going on a pool. Its leases stay.
@@ -79,7 +86,7 @@ impl Engine {
     }
 
     fn set_state(&self, pool: PoolId, new: State) -> Result<(), Error> {
-        self.core.change_pool(pool, |_, state| {
+        self.core.admin.change_pool(&self.core.allocator, pool, |_, state| {
             *state = new;
             Ok(())
         })
@@ -109,7 +116,7 @@ impl Engine {
         disabled: bool,
     ) -> Result<(), Error> {
         let kind = self.schema().require(resource)?.among(Family::Devices);
-        self.core.change_pool(pool, |definition, _| {
+        self.core.admin.change_pool(&self.core.allocator, pool, |definition, _| {
             let kind = kind.filter(|&kind| device < definition.device_counts[kind].into());
             let kind = kind.ok_or_else(|| {
                 Error::invalid(format!("{pool} has no {resource} device {device}"))
@@ -120,14 +127,27 @@ impl Engine {
         })
     }
 
-    /// Removes a pool, and returns the leases that were lost with it. Each has ended, with its whole
-    /// gang, and its quota is back. A lease that its holder releases meanwhile is not among them.
+    /// Removes a pool, and returns the leases that were lost with it, in one step. Each has ended,
+    /// with its whole gang, and its quota is back.
     ///
-    /// Unless the pool is idle, this takes time in proportion to the number of leases in the engine.
+    /// If leases have begun on the pool since the last removal, this goes through every lease in the
+    /// engine. To pay for that once, use [`remove_pools`](Self::remove_pools).
     ///
     /// # Errors
     /// If the pool is unknown.
     pub fn remove_pool(&self, pool: PoolId) -> Result<Vec<LeaseInfo>, Error> {
-        self.core.remove_pool(pool)
+        self.remove_pools([pool])
+    }
+
+    /// As [`remove_pool`](Self::remove_pool), for many pools in one step. Each lost lease is listed
+    /// once.
+    ///
+    /// # Errors
+    /// If any pool is unknown, and then none is removed.
+    pub fn remove_pools(
+        &self,
+        pools: impl IntoIterator<Item = PoolId>,
+    ) -> Result<Vec<LeaseInfo>, Error> {
+        self.core.admin.remove_pools(&self.core.allocator, pools.into_iter().collect())
     }
 }

@@ -1,6 +1,6 @@
 //! The engine's calls on queues.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use super::engine::Engine;
 use crate::cluster::queue::Quota;
@@ -12,8 +12,8 @@ use crate::model::id::QueueId;
 /// A queue is named by its path, such as `root.ml`, of up to 64 parts; letter case counts. Any queue
 /// can hold leases, and they count against its ancestors too. Lowering a maximum ends no lease.
 ///
-/// Each change is one atomic step, and takes time in proportion to the number of queues. These
-/// calls wait for each other, and for the calls on pools. Allocation never waits for them.
+/// Each change is one atomic step, and takes time in proportion to the queues that it affects.
+/// These calls wait for each other, and for the calls on pools. Allocation never waits for them.
 impl Engine {
     /// Adds a queue or replaces its quota. Missing ancestors are added without limits.
     ///
@@ -21,10 +21,10 @@ impl Engine {
     /// If the path or an amount is malformed, a resource is not in the schema, or there would be
     /// more than 65,535 queues.
     pub fn set_queue(&self, path: &str, quota: Quota) -> Result<QueueId, Error> {
-        let set =
-            || self.core.change_queues(|wanted| wanted.set(path, quota.resolve(self.schema())?));
-        let tree = set().map_err(|error| about(path, error))?;
-        Ok(tree.find(path).expect("it has just been set").id)
+        let set = |maxima| {
+            self.core.admin.change_queues(&self.core.allocator, |draft| draft.set(path, maxima))
+        };
+        quota.resolve(self.schema()).and_then(set).map_err(|error| about(path, error))
     }
 
     /// Removes a queue and its descendants. They take no new leases, and are gone once theirs have
@@ -33,7 +33,7 @@ impl Engine {
     /// # Errors
     /// If there is no such queue.
     pub fn remove_queue(&self, path: &str) -> Result<(), Error> {
-        self.core.change_queues(|wanted| wanted.remove(path)).map(drop)
+        self.core.admin.change_queues(&self.core.allocator, |draft| draft.remove(path))
     }
 
     /// Replaces the whole tree. Queues that stay keep their ids and usage; the others are
@@ -45,28 +45,25 @@ impl Engine {
         &self,
         queues: impl IntoIterator<Item = (impl AsRef<str>, Quota)>,
     ) -> Result<(), Error> {
-        let queues: Vec<_> = queues.into_iter().collect();
-        let mut seen = HashSet::new();
-        let change = self.core.change_queues(|wanted| {
-            wanted.remove_all();
-            queues.iter().map(|(path, quota)| (path.as_ref(), quota)).try_for_each(
-                |(path, quota)| {
-                    let set = match seen.insert(path) {
-                        true => {
-                            quota.resolve(self.schema()).and_then(|maxima| wanted.set(path, maxima))
-                        }
-                        false => Err(Error::new(ErrorKind::Duplicate, "it is listed twice")),
-                    };
-                    set.map_err(|error| about(path, error))
-                },
-            )
-        });
-        change.map(drop)
+        let mut wanted = BTreeMap::new();
+        for (path, quota) in queues {
+            let path = path.as_ref();
+            let maxima = quota.resolve(self.schema()).map_err(|error| about(path, error))?;
+            if wanted.insert(path.to_owned(), maxima).is_some() {
+                return Err(about(path, Error::new(ErrorKind::Duplicate, "it is listed twice")));
+            }
+        }
+        self.core.admin.change_queues(&self.core.allocator, |draft| {
+            draft.remove_all();
+            wanted.into_iter().try_for_each(|(path, maxima)| {
+                draft.set(&path, maxima).map(drop).map_err(|error| about(&path, error))
+            })
+        })
     }
 
     /// The queue with this path. This is lock-free.
     pub fn queue_id(&self, path: &str) -> Option<QueueId> {
-        self.core.queue_id(path)
+        self.core.cluster().queue_id(path)
     }
 }
 

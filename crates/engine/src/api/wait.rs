@@ -6,7 +6,7 @@ use std::task::{Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::allocate::waiters::{Waiter, Waiters};
+use crate::allocate::Waiter;
 use crate::model::refusal::Refusal;
 
 fn is_final<T>(result: &Result<T, Refusal>) -> bool {
@@ -14,23 +14,24 @@ fn is_final<T>(result: &Result<T, Refusal>) -> bool {
 }
 
 /// Tries once without registering, so that a caller who need not wait takes no lock.
-pub(super) async fn until_granted<T>(
-    waiters: &Waiters,
+pub(super) async fn until_granted<'a, T>(
+    waiter: impl FnOnce() -> Waiter<'a>,
     attempt: impl Fn() -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     if let Some(result) = Some(attempt()).filter(is_final) {
         return result;
     }
-    let mut waiter = Waiter::new(waiters);
+    let mut waiter = waiter();
     poll_fn(move |context| {
-        waiter.register(context.waker());
-        Some(attempt()).filter(is_final).map_or(Poll::Pending, Poll::Ready)
+        Some(waiter.attempt(context.waker(), &attempt))
+            .filter(is_final)
+            .map_or(Poll::Pending, Poll::Ready)
     })
     .await
 }
 
-pub(super) fn block<T>(
-    waiters: &Waiters,
+pub(super) fn block<'a, T>(
+    waiter: impl FnOnce() -> Waiter<'a>,
     timeout: Duration,
     attempt: impl Fn() -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
@@ -38,11 +39,11 @@ pub(super) fn block<T>(
     if is_final(&result) || timeout.is_zero() {
         return result;
     }
-    let (start, mut waiter) = (Instant::now(), Waiter::new(waiters));
+    let (start, mut waiter) = (Instant::now(), waiter());
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     loop {
-        waiter.register(&waker);
-        let (result, left) = (attempt(), timeout.saturating_sub(start.elapsed()));
+        let (result, left) =
+            (waiter.attempt(&waker, &attempt), timeout.saturating_sub(start.elapsed()));
         if is_final(&result) || left.is_zero() {
             return result;
         }

@@ -5,4 +5,5 @@ mod envelope;
 mod read;
 mod write;
 
-pub(crate) use read::Stored;
+pub(crate) use read::Checkpoint;
+pub(crate) use write::write;

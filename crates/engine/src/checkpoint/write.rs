@@ -7,31 +7,29 @@ use apportion_ranges::RangeSet;
 
 use super::codec::Encoder;
 use super::envelope;
+use crate::cluster::Cluster;
 use crate::cluster::lease::Member;
 use crate::cluster::pool::PoolView;
-use crate::cluster::state::Core;
 use crate::model::error::Error;
 use crate::model::schema::{Family, Kind, Resource};
 use crate::snapshot::Ledger;
 
-impl Core {
-    pub(crate) fn checkpoint(&self, out: impl Write) -> Result<(), Error> {
-        let mut writer = Writer { core: self, body: Encoder::default() };
-        writer.ledger(&Ledger::new(self.snapshot_with_leases()));
-        envelope::seal(&writer.body.0, out)
-    }
+pub(crate) fn write(cluster: &Cluster, ledger: &Ledger, out: impl Write) -> Result<(), Error> {
+    let mut writer = Writer { cluster, body: Encoder::default() };
+    writer.ledger(ledger);
+    envelope::seal(&writer.body.0, out)
 }
 
 struct Writer<'a> {
-    core: &'a Core,
+    cluster: &'a Cluster,
     body: Encoder,
 }
 
 impl Writer<'_> {
     fn ledger(&mut self, ledger: &Ledger) {
-        let (snapshot, schema) = (ledger.snapshot(), &self.core.frame.schema);
-        self.body.number(self.core.max_pools);
-        self.body.count(self.core.layout().max_devices);
+        let (snapshot, schema) = (ledger.snapshot(), &self.cluster.frame.schema);
+        self.body.number(self.cluster.frame.max_pools);
+        self.body.count(self.cluster.layout().max_devices);
         self.body.count(schema.len());
         for resource in schema.resources() {
             self.body.text(schema.name(resource));
@@ -65,8 +63,8 @@ impl Writer<'_> {
             key.inspect(|key| self.body.text(key));
             self.body.count(payload.members().count());
             for member in payload.members() {
-                self.body.number(pools[&member.placement.pool.index]);
-                self.member(&member);
+                self.body.number(pools[&member.pool().index]);
+                self.member(member);
             }
         }
     }
@@ -76,7 +74,7 @@ impl Writer<'_> {
         self.body.number(pool.is_cordoned());
         self.body.count(pool.labels().len());
         pool.labels().flat_map(<[&str; 2]>::from).for_each(|text| self.body.text(text));
-        for resource in self.core.frame.schema.resources() {
+        for resource in self.cluster.frame.schema.resources() {
             match resource.kind().family() {
                 Family::Scalar => self.body.number(pool.capacity_units(resource)),
                 Family::Ids => self.ids(resource, pool.capacity_ids(resource)),
@@ -88,15 +86,16 @@ impl Writer<'_> {
         }
     }
 
-    fn member(&mut self, member: &Member<'_>) {
-        let holding = member.holding();
-        for resource in self.core.frame.schema.resources() {
+    fn member(&mut self, member: Member<'_>) {
+        let (units, placement, (_, shares)) =
+            (member.units(), member.placement(), member.devices());
+        for resource in self.cluster.frame.schema.resources() {
             match resource.kind().family() {
-                Family::Scalar => self.body.number(holding.scalars[resource.ordinal()]),
-                Family::Ids => self.ids(resource, holding.placement.ids(resource)),
+                Family::Scalar => self.body.number(units[resource.ordinal()]),
+                Family::Ids => self.ids(resource, placement.ids(resource)),
                 Family::Devices => {
-                    self.body.number(holding.placement.devices[resource.ordinal()]);
-                    self.body.number(holding.shares[resource.ordinal()]);
+                    self.body.number(placement.devices[resource.ordinal()]);
+                    self.body.number(shares[resource.ordinal()]);
                 }
             }
         }
@@ -106,7 +105,7 @@ impl Writer<'_> {
         if resource.kind() == Kind::Ids {
             return self.body.ranges(ids);
         }
-        let names = self.core.member_names.names(resource.ordinal(), ids);
+        let names = self.cluster.member_names.names(resource, ids);
         self.body.count(names.len());
         names.iter().for_each(|name| self.body.text(name));
     }

@@ -1,6 +1,7 @@
 //! One kind of member in a request.
 
-use crate::cluster::label::Constraint;
+use crate::cluster::index::Need;
+use crate::cluster::label::{Constraint, Constraints};
 use crate::cluster::pool::{Demand, IdDemand, PoolView};
 use crate::model::id::PoolId;
 use crate::model::schema::{Family, Resource};
@@ -10,8 +11,7 @@ use crate::model::schema::{Family, Resource};
 pub struct Ask {
     pub(crate) count: usize,
     pub(crate) demand: Demand,
-    /// The demand in the fit index's terms.
-    pub(crate) need: u64,
+    pub(crate) need: Need,
     pub(crate) selector: Selector,
     pub(crate) preferences: Vec<Constraint>,
 }
@@ -28,11 +28,16 @@ impl Selector {
     /// Whether it allows `pool`.
     pub fn allows(&self, pool: &PoolView<'_>) -> bool {
         self.pool.is_none_or(|only| only == pool.id())
-            && self.constraints.iter().all(|it| it.holds_for(&pool.definition.labels))
+            && Constraints::new(&self.constraints).hold_for(&pool.definition.labels)
     }
 }
 
 impl Ask {
+    #[inline(always)]
+    pub(crate) fn required(&self) -> Constraints<'_> {
+        Constraints::new(&self.selector.constraints)
+    }
+
     /// The number of members.
     pub fn count(&self) -> usize {
         self.count

@@ -4,16 +4,21 @@
 //! is free, or makes another. So there are as many as there have been calls in progress at once.
 
 use std::cell::Cell;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
+use hashbrown::HashMap;
 
-use crate::cluster::lease::RecordStock;
-use crate::cluster::object::Object;
+use super::lease::{Grant, RecordStock};
+use super::live::Cluster;
+use super::object::Object;
+use super::policy::PolicyState;
+use super::transaction::{Notes, Placed};
 use crate::mcas::tally::Tally;
-use crate::mcas::{Store, Writer};
-use crate::model::schema::Schema;
+use crate::mcas::{Edits, Store, Writer};
+use crate::model::id::{LeaseId, QueueId};
+use crate::model::refusal::{Refusal, RefusalKind, Shortfall};
+use crate::model::schema::{Resource, Schema};
 use crate::sync::Ordering::Relaxed;
 use crate::sync::tuning::MAX_HANDLES;
 use crate::sync::{AtomicU64, Locked, OnceLock, TryLock, thread_local, yield_now};
@@ -28,25 +33,46 @@ pub(crate) fn thread_hint() -> usize {
     LAST_USED.with(Cell::get)
 }
 
-/// Buffers that calls reuse, so that they need not allocate.
-#[derive(Default)]
+/// What a call needs besides its transaction.
 pub(crate) struct Scratch {
-    pub(crate) payload: Vec<u64>,
-    /// The pools on which the transaction ends leases.
-    pub(crate) freed: Vec<u32>,
-    /// The pools that a gang on distinct pools has so far.
-    pub(crate) taken: HashSet<u32>,
-    /// Where `Search::random` has got to.
-    pub(crate) draws: u64,
-    /// The resources' names. Each handle has its own, so that refusals share no reference count.
-    pub(crate) names: Box<[Arc<str>]>,
+    pub(crate) policy: PolicyState,
+    pub(crate) names: Names,
+    /// Where the members of the last attempt went.
+    pub(crate) previous: Vec<Placed>,
+    pub(crate) victims: Vec<LeaseId>,
 }
 
 pub(crate) struct Local {
     pub(crate) id: usize,
-    pub(crate) writer: Writer<Object>,
+    pub(crate) writer: Writer,
     pub(crate) records: RecordStock,
     pub(crate) scratch: Scratch,
+    pub(super) edits: Edits<Object>,
+    pub(super) notes: Notes,
+}
+
+/// Text for refusals. Each handle has its own copies, so that refusals share no reference count.
+pub(crate) struct Names {
+    resources: Box<[(Resource, Arc<str>)]>,
+    /// By index.
+    queues: HashMap<u32, (QueueId, Arc<str>)>,
+}
+
+impl Names {
+    pub(crate) fn shortfall(&self, resource: usize, asked: u64, available: u64) -> Shortfall {
+        let (resource, name) = self.resources[resource].clone();
+        Shortfall { resource, name, asked, available }
+    }
+
+    /// The path of a queue, unless it has gone.
+    pub(crate) fn path(&mut self, cluster: &Cluster, queue: QueueId) -> Option<Arc<str>> {
+        if let Some((_, path)) = self.queues.get(&queue.index).filter(|(id, _)| *id == queue) {
+            return Some(Arc::clone(path));
+        }
+        let path = Arc::from(&*cluster.tree().get(queue)?.path);
+        self.queues.insert(queue.index, (queue, Arc::clone(&path)));
+        Some(path)
+    }
 }
 
 #[derive(Default)]
@@ -55,6 +81,20 @@ pub(crate) struct Tallies {
     pub(crate) endings: Tally,
     /// Never fits, not now, over quota, and the rest.
     pub(crate) refusals: [Tally; 4],
+}
+
+impl Tallies {
+    #[inline]
+    pub(crate) fn count(&self, result: &Result<Grant, Refusal>) {
+        match result.as_ref().map_err(Refusal::kind) {
+            Ok(grant) if grant.is_new => self.grants.increment(),
+            Ok(_) => {}
+            Err(RefusalKind::NeverFits) => self.refusals[0].increment(),
+            Err(RefusalKind::NotNow) => self.refusals[1].increment(),
+            Err(RefusalKind::OverQuota) => self.refusals[2].increment(),
+            Err(_) => self.refusals[3].increment(),
+        }
+    }
 }
 
 struct Handle {
@@ -120,10 +160,12 @@ impl Handles {
 
 impl Handle {
     fn new(store: &Store<Object>, schema: &Schema, id: usize) -> Self {
-        let names = schema.resources().map(|resource| schema.name(resource).into()).collect();
-        let scratch = Scratch { draws: (id as u64) << 52, names, ..Scratch::default() };
-        let writer = Writer::new(store, id);
-        let local = Local { id, writer, records: RecordStock::default(), scratch };
+        let resources = schema.resources().map(|it| (it, schema.name(it).into())).collect();
+        let (previous, victims, records, edits) = Default::default();
+        let names = Names { resources, queues: HashMap::new() };
+        let scratch = Scratch { policy: PolicyState::new(id), names, previous, victims };
+        let (writer, notes) = (Writer::new(store, id), Notes::new(id));
+        let local = Local { id, writer, records, scratch, edits, notes };
         Self { local: TryLock::new(local), tallies: Tallies::default() }
     }
 }

@@ -1,45 +1,29 @@
-//! The values of object cells, and which cell holds which.
+//! The values that cells name on the heap, and which cell names which.
 
 use std::sync::Arc;
 
-use crate::cluster::pool::{Definition, IdSets};
-use crate::cluster::queue::Tree;
-use crate::mcas::{Cell, Space};
-use crate::model::layout::Layout;
+use super::lease::Name;
+use super::pool::Details;
+use super::queue::Tree;
+use crate::mcas::Cell;
 
 /// The tree of queues.
-pub(crate) const TREE: Cell = Cell::new(Space::Object, 0);
+pub(crate) const TREE: Cell = Cell::single(0);
+/// The leases that have begun on pools that are being removed.
+pub(crate) const LATE_LEASES: Cell = Cell::single(1);
 
-/// The tree's cell has its cache line to itself, since every lease with a queue reads it.
-const FIRST_OF_POOLS: usize = 8;
-
-/// The object cells of a pool: its definition, then a set of ids for each resource that has them.
+/// A pool's details are named by its first wide line, whose header has no other use.
 #[inline]
-pub(crate) fn companion(layout: &Layout, pool: u32, which: usize) -> Cell {
-    Cell::new(Space::Object, (FIRST_OF_POOLS + pool as usize * companions(layout) + which) as u32)
+pub(crate) fn details_cell(pool: u32) -> Cell {
+    Cell::wide(pool, 1)
 }
 
-#[inline]
-pub(crate) fn companions(layout: &Layout) -> usize {
-    1 + layout.id_resources
-}
-
-#[inline]
-pub(crate) fn definition_cell(layout: &Layout, pool: u32) -> Cell {
-    companion(layout, pool, 0)
-}
-
-#[inline]
-pub(crate) fn ids_cell(layout: &Layout, pool: u32, ordinal: usize) -> Cell {
-    companion(layout, pool, 1 + ordinal)
-}
-
-/// A cell holds the same variant for life, so the accessors cannot miss.
+/// A cell names the same variant for life, so the accessors cannot miss.
 #[derive(Clone)]
 pub(crate) enum Object {
     Tree(Arc<Tree>),
-    Definition(Arc<Definition>),
-    Ids(Arc<IdSets>),
+    Details(Arc<Details>),
+    Leases(Arc<[Name]>),
 }
 
 impl Object {
@@ -49,24 +33,18 @@ impl Object {
     }
 
     #[inline]
-    pub(crate) fn definition(&self) -> &Arc<Definition> {
-        let Self::Definition(definition) = self else { unreachable!("not a definition's cell") };
-        definition
+    pub(crate) fn details(&self) -> &Details {
+        let Self::Details(details) = self else { unreachable!("not a pool's cell") };
+        details
     }
 
-    #[inline]
-    pub(crate) fn ids(&self) -> &Arc<IdSets> {
-        let Self::Ids(ids) = self else { unreachable!("not a cell of ids") };
-        ids
+    pub(crate) fn details_mut(&mut self) -> &mut Details {
+        let Self::Details(details) = self else { unreachable!("not a pool's cell") };
+        Arc::make_mut(details)
     }
 
-    /// A copy of the ids that shares nothing, to be edited through `ids_mut`.
-    pub(crate) fn copy_ids(&self) -> Self {
-        Self::Ids(Arc::new(IdSets::clone(self.ids())))
-    }
-
-    pub(crate) fn ids_mut(&mut self) -> &mut IdSets {
-        let Self::Ids(ids) = self else { unreachable!("not a cell of ids") };
-        Arc::make_mut(ids)
+    pub(crate) fn leases(&self) -> &[Name] {
+        let Self::Leases(leases) = self else { unreachable!("not the cell of late leases") };
+        leases
     }
 }

@@ -1,5 +1,6 @@
 //! What a policy is given, and what it gives back.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
@@ -88,7 +89,7 @@ impl Choice {
 }
 
 /// The pools as the attempt in progress sees them: live, less what its earlier members took.
-pub(crate) trait Cluster {
+pub(crate) trait Candidates {
     fn schema(&self) -> &Schema;
     fn incarnation(&self) -> u32;
     fn places(&self) -> u32;
@@ -97,6 +98,29 @@ pub(crate) trait Cluster {
     fn each_fit(&self, pools: Range<u32>, visit: &mut dyn FnMut(PoolView<'_>) -> bool) -> bool;
     fn fits(&self, pool: PoolId) -> bool;
     fn changed(&self, watch: &mut Watch, visit: &mut dyn FnMut(usize, Option<PoolView<'_>>));
+    /// Whether an earlier member of a gang on distinct pools has it.
+    fn is_taken(&self, pool: u32) -> bool;
+}
+
+/// What one handle keeps for the policies that it calls.
+pub(crate) struct PolicyState {
+    /// Where `Search::random` has got to.
+    draws: u64,
+    memory: Vec<Box<dyn Any + Send>>,
+}
+
+impl PolicyState {
+    pub(super) fn new(handle: usize) -> Self {
+        Self { draws: (handle as u64) << 52, memory: Vec::new() }
+    }
+}
+
+/// What came of asking a policy.
+#[derive(Clone, Copy)]
+pub(crate) enum Advice {
+    Take(Choice),
+    FirstFit,
+    NothingFits,
 }
 
 /// A [`Policy`]'s view of the member to place, and of the pools as they are now.
@@ -104,15 +128,31 @@ pub(crate) trait Cluster {
 /// "Fits" takes in everything: room, devices, ids, labels, and what earlier members of the same
 /// gang have taken. Other threads go on allocating meanwhile.
 pub struct Search<'a> {
-    pub(crate) cluster: &'a dyn Cluster,
-    pub(crate) ask: &'a Ask,
-    pub(crate) draws: &'a mut u64,
-    pub(crate) is_arrival: bool,
+    cluster: &'a dyn Candidates,
+    ask: &'a Ask,
+    state: &'a mut PolicyState,
+    is_arrival: bool,
     /// Set once a pass over all the pools has found none that fits, which spares another.
-    pub(crate) exhausted: bool,
+    exhausted: bool,
 }
 
 impl<'a> Search<'a> {
+    #[inline]
+    pub(crate) fn consult(
+        policy: &dyn Policy,
+        cluster: &'a dyn Candidates,
+        ask: &'a Ask,
+        state: &'a mut PolicyState,
+        is_arrival: bool,
+    ) -> Advice {
+        let mut search = Self { cluster, ask, state, is_arrival, exhausted: false };
+        match policy.choose(&mut search) {
+            Some(choice) => Advice::Take(choice),
+            None if search.exhausted => Advice::NothingFits,
+            None => Advice::FirstFit,
+        }
+    }
+
     /// What the member asks for.
     pub fn ask(&self) -> &'a Ask {
         self.ask
@@ -143,8 +183,8 @@ impl<'a> Search<'a> {
     /// A pseudo-random number below `bound`, or 0 if that is 0. Threads share no state for it, and
     /// with one thread the same calls and `seed` give the same numbers.
     pub fn random(&mut self, seed: u64, bound: usize) -> usize {
-        *self.draws = self.draws.wrapping_add(1);
-        ((u128::from(scramble(scramble(seed) ^ *self.draws)) * bound as u128) >> 64) as usize
+        self.state.draws = self.state.draws.wrapping_add(1);
+        ((u128::from(scramble(scramble(seed) ^ self.state.draws)) * bound as u128) >> 64) as usize
     }
 
     /// The first pool that fits, from index `start` and wrapping round. Full pools are skipped in
@@ -198,6 +238,32 @@ impl<'a> Search<'a> {
     /// [index](PoolId::index); `None` if it is gone. For a policy that keeps its own index of pools.
     pub fn changed(&self, watch: &mut Watch, mut visit: impl FnMut(usize, Option<PoolView<'_>>)) {
         self.cluster.changed(watch, &mut visit);
+    }
+
+    /// As `changed`, but a pool that an earlier member of a gang on distinct pools has taken is
+    /// reported as gone, until the gang is over.
+    pub(crate) fn changed_candidates(
+        &self,
+        watch: &mut Watch,
+        mut visit: impl FnMut(usize, Option<PoolView<'_>>),
+    ) {
+        self.changed(watch, |pool, view| {
+            visit(pool, view.filter(|_| !self.cluster.is_taken(pool as u32)));
+        });
+    }
+
+    /// Lends `work` a value that this handle keeps from call to call. A panic discards it.
+    pub(crate) fn with_memory<T: Default + Send + 'static, R>(
+        &mut self,
+        work: impl FnOnce(&mut T, &mut Self) -> R,
+    ) -> R {
+        let mut value = match self.state.memory.iter().position(|it| it.is::<T>()) {
+            Some(at) => self.state.memory.swap_remove(at),
+            None => Box::new(T::default()),
+        };
+        let result = work(value.downcast_mut().expect("it was found by its type"), self);
+        self.state.memory.push(value);
+        result
     }
 
     fn lap(&self, start: usize) -> [Range<u32>; 2] {

@@ -1,8 +1,8 @@
 //! A writer's public record of its current commit, from which any thread can finish it.
 
-use super::word::Cell;
-use crate::mcas::storage::{Words, WordsMut};
-use crate::mcas::tally::Tally;
+use super::cell::{Cell, Image, SharedImage, Version};
+use super::tally::Tally;
+use crate::model::limits::{SLOT_BITS, low_bits};
 use crate::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::sync::{AtomicU64, OnceLock, fence};
 
@@ -10,12 +10,22 @@ use crate::sync::{AtomicU64, OnceLock, fence};
 const INLINE: usize = 8;
 const BLOCKS: usize = 28;
 
-/// One word that a commit changes.
+/// A change to the word of a lease's record.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry {
-    pub(crate) cell: Cell,
+pub(crate) struct Effect {
+    pub(crate) record: u32,
     pub(crate) old: u64,
     pub(crate) new: u64,
+}
+
+/// A change to a cell.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Change {
+    pub(super) cell: Cell,
+    pub(super) old: Version,
+    /// The slot that the cell is to keep.
+    pub(super) kept: u32,
+    pub(super) image: Image,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +34,7 @@ pub(super) enum Verdict {
     Failed = 2,
 }
 
-/// What a commit consists of, besides its entries. The effects are listed before the cells.
+/// What a commit consists of, besides its entries. The effects are listed before the changes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outline {
     pub(super) epoch: u64,
@@ -32,15 +42,25 @@ pub(super) struct Outline {
     pub(super) entries: usize,
 }
 
-type Shared = [AtomicU64; 3];
+/// A change, or an effect with its new word in the image's header.
+#[derive(Default)]
+struct Entry {
+    target: AtomicU64,
+    old: AtomicU64,
+    new: SharedImage,
+}
 
+// Relaxed, where nothing else is said: the first marker publishes the outline and the entries, and
+// helpers validate what they read against the status.
 #[derive(Default)]
 pub(super) struct Descriptor {
     /// `sequence | verdict:2`, with 0 for no verdict yet.
     status: AtomicU64,
-    outline: Shared,
-    inline: [Shared; INLINE],
-    blocks: [OnceLock<Box<[Shared]>>; BLOCKS],
+    epoch: AtomicU64,
+    /// `effects:32 | entries:32`.
+    counts: AtomicU64,
+    inline: [Entry; INLINE],
+    blocks: [OnceLock<Box<[Entry]>>; BLOCKS],
     /// Attempts of the owner that had to start over.
     pub(super) conflicts: Tally,
 }
@@ -51,49 +71,97 @@ impl Descriptor {
     pub(super) fn open(&self, sequence: u64) {
         // Release: a late helper that sees the new sequence also sees the old markers gone.
         self.status.store(sequence << 2, Release);
-        // Release: whoever sees a later write to this descriptor, a spare slot or a lease record
-        // also sees that what it was reading has been retired.
+        // Release: whoever sees a later write to this descriptor or to a slot also sees that what
+        // it was reading has been retired.
         fence(Release);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn write_outline(&self, Outline { epoch, effects, entries }: Outline) {
-        write(&self.outline, [epoch, effects as u64, entries as u64]);
+        self.epoch.store(epoch, Relaxed);
+        self.counts.store((effects as u64) << 32 | entries as u64, Relaxed);
     }
 
-    #[inline]
-    pub(super) fn write_entry(&self, index: usize, Entry { cell, old, new }: Entry) {
-        let shared = self.inline.get(index).unwrap_or_else(|| self.grow_to(index));
-        write(shared, [cell.0, old, new]);
+    #[inline(always)]
+    pub(super) fn write_effect(&self, index: usize, Effect { record, old, new }: Effect) {
+        let entry = self.own_entry(index);
+        entry.target.store(record.into(), Relaxed);
+        entry.old.store(old, Relaxed);
+        entry.new.header.store(new, Relaxed);
     }
 
-    fn grow_to(&self, index: usize) -> &Shared {
+    #[inline(always)]
+    pub(super) fn write_change(
+        &self,
+        index: usize,
+        cell: Cell,
+        old: Version,
+        kept: u32,
+        image: &Image,
+    ) {
+        let entry = self.own_entry(index);
+        entry.target.store(cell.0 << SLOT_BITS | u64::from(kept), Relaxed);
+        entry.old.store(old.0, Relaxed);
+        entry.new.set(image);
+    }
+
+    /// The slot to keep, as the owner wrote it.
+    #[inline(always)]
+    pub(super) fn kept(&self, index: usize) -> u32 {
+        (self.own_entry(index).target.load(Relaxed) & low_bits(SLOT_BITS)) as u32
+    }
+
+    #[inline(always)]
+    fn own_entry(&self, index: usize) -> &Entry {
+        self.inline.get(index).unwrap_or_else(|| self.grow_to(index))
+    }
+
+    fn grow_to(&self, index: usize) -> &Entry {
         let (block, offset) = locate(index);
-        let make = || (0..INLINE << block).map(|_| Shared::default()).collect();
+        let make = || (0..INLINE << block).map(|_| Entry::default()).collect();
         &self.blocks[block].get_or_init(make)[offset]
     }
 
     /// The outline of commit `sequence`, unless the owner has moved on.
     pub(super) fn outline(&self, sequence: u64) -> Option<Outline> {
-        let [epoch, effects, entries] = self.read(&self.outline, sequence)?;
-        Some(Outline { epoch, effects: effects as usize, entries: entries as usize })
+        let (epoch, counts) = (self.epoch.load(Relaxed), self.counts.load(Relaxed));
+        let (effects, entries) = ((counts >> 32) as usize, counts as u32 as usize);
+        self.is_at(sequence).then_some(Outline { epoch, effects, entries })
     }
 
-    /// An entry of commit `sequence`, unless the owner has moved on.
-    pub(super) fn entry(&self, index: usize, sequence: u64) -> Option<Entry> {
-        let shared = self.inline.get(index).or_else(|| {
+    /// An effect of commit `sequence`, unless the owner has moved on.
+    pub(super) fn effect(&self, index: usize, sequence: u64) -> Option<Effect> {
+        let Entry { target, old, new } = self.entry(index)?;
+        let [record, old, new] = [target, old, &new.header].map(|word| word.load(Relaxed));
+        self.is_at(sequence).then_some(Effect { record: record as u32, old, new })
+    }
+
+    /// The cell and old word of a change, unless the owner has moved on.
+    pub(super) fn target(&self, index: usize, sequence: u64) -> Option<(Cell, Version)> {
+        let Entry { target, old, .. } = self.entry(index)?;
+        let found = (Cell(target.load(Relaxed) >> SLOT_BITS), Version(old.load(Relaxed)));
+        self.is_at(sequence).then_some(found)
+    }
+
+    /// A whole change, unless the owner has moved on.
+    pub(super) fn change(&self, index: usize, sequence: u64) -> Option<Change> {
+        let entry = self.entry(index)?;
+        let (kept, image) = (entry.target.load(Relaxed) & low_bits(SLOT_BITS), entry.new.get());
+        let (cell, old) = self.target(index, sequence)?;
+        Some(Change { cell, old, kept: kept as u32, image })
+    }
+
+    fn entry(&self, index: usize) -> Option<&Entry> {
+        self.inline.get(index).or_else(|| {
             let (block, offset) = locate(index);
             Some(&self.blocks[block].get()?[offset])
-        })?;
-        let [cell, old, new] = self.read(shared, sequence)?;
-        Some(Entry { cell: Cell(cell), old, new })
+        })
     }
 
-    fn read(&self, shared: &Shared, sequence: u64) -> Option<[u64; 3]> {
-        let values = [shared.at(0), shared.at(1), shared.at(2)];
+    fn is_at(&self, sequence: u64) -> bool {
         // Acquire: pairs with the fence in `open`, so a rewritten value implies a new sequence.
         fence(Acquire);
-        (self.status.load(Relaxed) >> 2 == sequence).then_some(values)
+        self.status.load(Relaxed) >> 2 == sequence
     }
 
     /// Proposes a verdict and returns the one that stands, unless the owner has moved on.
@@ -107,11 +175,6 @@ impl Descriptor {
             Err(_) => None,
         }
     }
-}
-
-#[inline]
-fn write(shared: &Shared, values: [u64; 3]) {
-    values.into_iter().enumerate().for_each(|(index, value)| shared.put(index, value));
 }
 
 /// The block of an entry that is not inline, and its place there.

@@ -1,64 +1,78 @@
-//! Steps 4 to 7 of a commit. The owner and its helpers run the same code.
+//! The steps of a commit that its owner and its helpers share.
 
-use super::descriptor::{Descriptor, Verdict};
-use super::word::Word;
-use crate::sync::AtomicU64;
-use crate::sync::Ordering::SeqCst;
+use super::cell::{Cell, Image, Line, Version};
+use super::descriptor::{Change, Descriptor, Verdict};
+use super::store::Store;
+use crate::sync::Ordering::{Relaxed, SeqCst};
+use crate::sync::{AtomicU64, yield_now};
 
-/// An entry with its word looked up.
+/// A cell of a commit, with its home looked up.
 #[derive(Clone, Copy)]
-pub(super) struct Swap<'a> {
-    pub(super) word: &'a AtomicU64,
-    pub(super) old: u64,
-    pub(super) new: u64,
+pub(super) struct Target<'a> {
+    pub(super) cell: Cell,
+    pub(super) home: &'a Line,
+    pub(super) old: Version,
 }
 
 /// How a commit ended, as far as the caller saw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outcome {
+pub(super) enum Outcome {
     Committed,
     /// Another commit changed a cell first.
     Conflict,
-    /// A snapshot began. Nobody is competing, so there is no point in backing off.
+    /// A snapshot began. Every cell is as it was, with its version bumped.
     ClockMoved,
+    /// There was no slot in which to keep an image.
+    Full,
 }
 
 /// A commit whose descriptor is fully written.
-pub(super) struct Commit<'a> {
-    pub(super) clock: &'a AtomicU64,
+pub(super) struct Commit<'a, V> {
+    pub(super) store: &'a Store<V>,
     pub(super) descriptor: &'a Descriptor,
-    pub(super) marker: Word,
+    pub(super) marker: Version,
     pub(super) epoch: u64,
 }
 
-impl Commit<'_> {
-    /// Takes the commit to its end. A helper's iterators stop short once the owner has moved on;
-    /// `decide` then finds no such commit, or the markers are gone already.
+impl<V> Commit<'_, V> {
+    /// Finishes the commit that `marker` names, whose owner may be frozen. Once the owner has moved
+    /// on the lists stop short; `decide` then finds no such commit, or the markers are gone already.
+    pub(super) fn help(store: &Store<V>, marker: Version) {
+        let (descriptor, sequence) = (store.descriptor(marker.writer()), marker.sequence());
+        let Some(outline) = descriptor.outline(sequence) else { return };
+        let commit = Commit { store, descriptor, marker, epoch: outline.epoch };
+        let changes = outline.effects..outline.entries;
+        let targets = changes.clone().map_while(|index| descriptor.target(index, sequence));
+        let targets = targets.map(|(cell, old)| Target { cell, home: store.home(cell), old });
+        if commit.decide(targets) != Outcome::Committed {
+            return;
+        }
+        for effect in (0..outline.effects).map_while(|index| descriptor.effect(index, sequence)) {
+            swap(&store.records.row(effect.record).word, effect.old, effect.new);
+        }
+        for Change { cell, old, kept, image } in
+            changes.map_while(|at| descriptor.change(at, sequence))
+        {
+            commit.send_away(Target { cell, home: store.home(cell), old }, kept, &image);
+        }
+    }
+
+    /// Marks the cells and reaches a verdict. If that is failure, it takes the markers out again.
     #[inline(always)]
-    pub(super) fn finish<'a>(
-        &self,
-        effects: impl Iterator<Item = Swap<'a>>,
-        cells: impl Iterator<Item = Swap<'a>> + Clone,
-    ) -> Outcome {
-        let marked = cells.clone().all(|cell| self.mark(cell));
-        let in_time = marked && self.clock.load(SeqCst) == self.epoch;
+    pub(super) fn decide<'a>(&self, targets: impl Iterator<Item = Target<'a>> + Clone) -> Outcome {
+        let mut marked = true;
+        for target in targets.clone() {
+            marked = marked && self.mark(target);
+        }
+        let in_time = marked && self.store.clock() == self.epoch;
         let proposed = if in_time { Verdict::Committed } else { Verdict::Failed };
 
         // Another thread may have decided otherwise. Only the stored verdict counts.
         match self.descriptor.decide(self.marker.sequence(), proposed) {
-            Some(Verdict::Committed) => {
-                for effect in effects {
-                    swap(effect.word, effect.old, effect.new);
-                }
-                for cell in cells {
-                    swap(cell.word, self.marker.0, cell.new);
-                }
-                Outcome::Committed
-            }
+            Some(Verdict::Committed) => Outcome::Committed,
             Some(Verdict::Failed) => {
-                // Looking first spares the cache lines of the cells that were never marked.
-                for cell in cells.filter(|cell| cell.word.load(SeqCst) == self.marker.0) {
-                    swap(cell.word, self.marker.0, Word(cell.old).bumped().0);
+                for Target { home, old, .. } in targets {
+                    unmark(home, self.marker, old);
                 }
                 if marked { Outcome::ClockMoved } else { Outcome::Conflict }
             }
@@ -66,18 +80,48 @@ impl Commit<'_> {
         }
     }
 
-    #[inline]
-    fn mark(&self, cell: Swap<'_>) -> bool {
-        match cell.word.compare_exchange(cell.old, self.marker.0, SeqCst, SeqCst) {
-            Ok(_) => true,
-            Err(found) => found == self.marker.0,
+    #[inline(always)]
+    fn mark(&self, Target { cell, home, old }: Target<'_>) -> bool {
+        let found = home.word.compare_exchange(old.0, self.marker.0, SeqCst, SeqCst);
+        if found.is_err_and(|found| found != self.marker.0) {
+            return false;
+        }
+        if cell.is_pool() {
+            self.store.dirty.set(cell.index());
+        }
+        true
+    }
+
+    /// Publishes a committed image in a slot, unless another thread has published it.
+    #[cold]
+    pub(super) fn send_away(&self, Target { home, old, .. }: Target<'_>, kept: u32, image: &Image) {
+        while home.word.load(SeqCst) == self.marker.0 {
+            let Ok(slot) = self.store.slots.take_shared() else {
+                yield_now();
+                continue;
+            };
+            let line = self.store.slots.row(slot);
+            // Relaxed: the exchange below publishes it.
+            line.word.store(kept.into(), Relaxed);
+            line.image.set(image);
+            if !swap(&home.word, self.marker.0, old.away(slot).0) {
+                self.store.slots.give_shared(slot);
+            }
         }
     }
 }
 
-/// If the exchange fails, another thread has done this step. A store would let a late helper undo
+#[cold]
+fn unmark(home: &Line, marker: Version, old: Version) {
+    // Looking first spares the cache lines of the cells that were never marked.
+    if home.word.load(SeqCst) == marker.0 {
+        swap(&home.word, marker.0, old.bumped().0);
+    }
+}
+
+/// If the exchange fails, another thread has done this step. A store would let a late thread undo
 /// whatever came after.
 #[inline]
-fn swap(word: &AtomicU64, old: u64, new: u64) {
-    let _ = word.compare_exchange(old, new, SeqCst, SeqCst);
+pub(super) fn swap(word: &AtomicU64, old: u64, new: u64) -> bool {
+    word.compare_exchange(old, new, SeqCst, SeqCst).is_ok()
 }

@@ -1,256 +1,238 @@
-//! The cells, their slots and the clock, and how to read them.
+//! The cells and the clock, and how to read them.
 
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::descriptor::{Descriptor, Entry};
-use super::protocol::{Commit, Swap};
-use super::slot::{HEADER_WORDS, Header};
+use super::cell::{COLUMNS, Cell, Image, Line, SharedImage, Version};
+use super::descriptor::Descriptor;
+use super::dirty::DirtyMarks;
+use super::objects::Objects;
+use super::protocol::{Commit, Target};
+use super::storage::{Link, Slab, Table};
 use super::ticket::Gate;
-use super::word::{Cell, NEVER_SEEN, Space, Word};
-use crate::mcas::storage::{Link, Slab, Spares, Table};
-use crate::model::limits::{Full, MAX_QUEUES, RECORD_BITS, SLOT_BITS};
+use crate::model::limits::{RECORD_BITS, SLOT_BITS};
 use crate::sync::Ordering::{Acquire, Relaxed, SeqCst};
-use crate::sync::tuning::{MAX_HANDLES, SPINS};
-use crate::sync::{AtomicU64, OnceLock, RwLock, fence};
+use crate::sync::tuning::{CELL_CHUNK, MAX_HANDLES, SPINS};
+use crate::sync::{AtomicU64, OnceLock, fence};
 
-/// Where in a lease record the word is that effects change.
-pub(crate) const LEASE_WORD: usize = 1;
+/// What a cell keeps until its first commit during a cut. It is a real slot, stamped with no cut.
+pub(super) const NO_SLOT: u32 = 0;
 
-/// Queue cells are few and hot, so each has a cache line to itself.
-const QUEUE_STRIDE: usize = 8;
-
-/// The words in a row of each table.
-pub(crate) struct Widths {
-    pub(crate) pool: usize,
-    pub(crate) queue: usize,
-    pub(crate) record: usize,
+/// The row that a lease lives in. Commits change only its `word`.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Record {
+    link: AtomicU64,
+    pub(crate) word: AtomicU64,
+    pub(crate) name: AtomicU64,
+    pub(crate) born: AtomicU64,
+    pub(crate) entry: SharedImage,
 }
 
-/// The slot of a cell whose state is a value on the heap.
-///
-/// The lock is only ever tried. A reader who finds it taken has a stale slot, and starts over; a
-/// writer who finds a stale reader in a spare takes another spare. So nobody waits for it.
-pub(super) struct ObjectSlot<V> {
-    pub(super) header: [AtomicU64; HEADER_WORDS],
-    pub(super) value: RwLock<Option<V>>,
-}
-
-impl<V> Default for ObjectSlot<V> {
-    fn default() -> Self {
-        Self { header: Default::default(), value: RwLock::new(None) }
-    }
-}
-
-impl<V> Link for ObjectSlot<V> {
+impl Link for Record {
+    #[inline]
     fn link(&self) -> &AtomicU64 {
-        &self.header[0]
+        &self.link
     }
 }
 
-/// Read by every commit, and written only for snapshots and starving gangs.
+/// A private copy of a cell, to be edited and committed.
+pub(crate) struct Found<'a> {
+    pub(super) target: Target<'a>,
+    pub(crate) image: Image,
+}
+
+impl Found<'_> {
+    #[inline]
+    pub(crate) fn version(&self) -> Version {
+        self.target.old
+    }
+
+    /// Whether the cell is still as it was read.
+    #[inline]
+    pub(crate) fn is_current(&self) -> bool {
+        is_still(&self.target.home.word, self.target.old)
+    }
+}
+
+/// Read by every commit, and written only for snapshots and starving commits.
 #[derive(Default)]
 pub(super) struct Time {
-    pub(super) clock: AtomicU64,
+    clock: AtomicU64,
     /// The last cut known to be published: the clock, or one less.
-    pub(super) published: AtomicU64,
+    published: AtomicU64,
     pub(super) gate: Gate,
 }
 
 pub(crate) struct Store<V> {
     pub(super) time: CachePadded<Time>,
-    pub(super) descriptors: Box<[OnceLock<Arc<CachePadded<Descriptor>>>]>,
-    /// Flat, since every lease and every scan goes through them.
-    pool_cells: Box<[AtomicU64]>,
-    queue_cells: Table<AtomicU64>,
-    object_cells: Table<AtomicU64>,
-    /// Of queues and of pools, by `Space`.
-    pub(super) slots: [Slab<AtomicU64>; 2],
-    pub(super) objects: Slab<ObjectSlot<V>>,
-    pub(crate) records: Slab<AtomicU64>,
+    columns: [Table<Line, CELL_CHUNK>; COLUMNS],
+    descriptors: Box<[OnceLock<Arc<CachePadded<Descriptor>>>]>,
+    pub(super) slots: Slab<Line>,
+    pub(super) objects: Objects<V>,
+    pub(crate) records: Slab<Record>,
+    pub(crate) dirty: DirtyMarks,
 }
 
 impl<V> Store<V> {
-    pub(crate) fn new(max_pools: u32, widths: Widths) -> Self {
-        let max_slots = 1 << SLOT_BITS;
+    /// A store with room for each of the `last` cells, and for those before it in its column.
+    pub(crate) fn new(max_pools: u32, last: impl IntoIterator<Item = Cell>) -> Self {
+        let mut rows = [0; COLUMNS];
+        last.into_iter().for_each(|cell| rows[cell.column()] = cell.index() as usize + 1);
+        let slots = Slab::new(1 << SLOT_BITS);
+        assert_eq!(slots.take_shared().ok(), Some(NO_SLOT));
         Self {
             time: CachePadded::default(),
+            columns: rows.map(Table::new),
             descriptors: (0..MAX_HANDLES).map(|_| OnceLock::new()).collect(),
-            pool_cells: (0..max_pools).map(|_| AtomicU64::new(0)).collect(),
-            queue_cells: Table::new(MAX_QUEUES, QUEUE_STRIDE),
-            object_cells: Table::new(max_slots, 1),
-            slots: [Slab::new(max_slots, widths.queue), Slab::new(max_slots, widths.pool)],
-            objects: Slab::new(max_slots, 1),
-            records: Slab::new(1 << RECORD_BITS, widths.record),
+            slots,
+            objects: Objects::default(),
+            records: Slab::new(1 << RECORD_BITS),
+            dirty: DirtyMarks::new(max_pools),
         }
     }
 
-    #[inline(always)]
-    pub(super) fn word(&self, cell: Cell) -> &AtomicU64 {
-        match cell.space() {
-            Space::Pool => &self.pool_cells[cell.index() as usize],
-            Space::Queue => &self.queue_cells.row(cell.index())[0],
-            Space::Object => &self.object_cells.row(cell.index())[0],
-            Space::Lease => &self.records.row(cell.index())[LEASE_WORD],
-        }
+    /// Makes sure that a cell exists. A new one holds zeros. Only the administrator calls this.
+    pub(crate) fn create(&self, cell: Cell) {
+        self.columns[cell.column()].make_chunk_of(cell.index());
     }
 
-    /// The word of a cell that is being created. Only the administrator calls this.
-    pub(super) fn make_word(&self, cell: Cell) -> Option<&AtomicU64> {
-        let table = match cell.space() {
-            Space::Queue => &self.queue_cells,
-            Space::Object => &self.object_cells,
-            Space::Pool | Space::Lease => return Some(self.word(cell)),
-        };
-        table.make_chunk(Table::<AtomicU64>::chunk_of(cell.index()));
-        table.get(cell.index())?.first()
+    pub(super) fn register(&self, writer: usize) -> Arc<CachePadded<Descriptor>> {
+        Arc::clone(self.descriptors[writer].get_or_init(Arc::default))
     }
 
-    /// The words of a slot; for an object, its header. `None` only for an index from a torn read.
-    #[inline(always)]
-    fn try_slot(&self, space: Space, slot: u32) -> Option<&[AtomicU64]> {
-        match self.slots.get(space as usize) {
-            Some(slab) => slab.get(slot),
-            None => Some(&self.objects.get(slot)?[0].header),
-        }
+    pub(super) fn descriptor(&self, writer: usize) -> &Descriptor {
+        self.descriptors[writer].get().expect("it has placed a marker")
     }
 
     #[inline(always)]
-    pub(super) fn slot(&self, space: Space, slot: u32) -> &[AtomicU64] {
-        self.try_slot(space, slot).expect("a slot is published after its chunk")
+    pub(super) fn home(&self, cell: Cell) -> &Line {
+        self.columns[cell.column()].row(cell.index())
     }
 
+    /// Starts to fetch a cell's cache line, if there is such a cell.
     #[inline(always)]
-    pub(super) fn take(&self, space: Space, spares: &mut Spares) -> Result<u32, Full> {
-        match self.slots.get(space as usize) {
-            Some(slab) => slab.take(spares),
-            None => self.objects.take(spares),
+    pub(crate) fn prefetch(&self, cell: Cell) {
+        if let Some(home) = self.columns[cell.column()].get(cell.index()) {
+            // Relaxed: the value is not used.
+            std::hint::black_box(home.word.load(Relaxed));
         }
     }
 
     /// The word of a cell, once no commit is in progress there.
     #[inline]
-    pub(super) fn settle(&self, word: &AtomicU64) -> Word {
-        let found = Word(word.load(SeqCst));
-        if found.is_marker() { self.settle_marked(word) } else { found }
+    pub(crate) fn version(&self, cell: Cell) -> Version {
+        self.settle(self.home(cell))
+    }
+
+    /// Whether a cell is at `version`. One in mid-commit is not.
+    #[inline]
+    pub(crate) fn is_at(&self, cell: Cell, version: Version) -> bool {
+        // Acquire: as in `is_still`.
+        fence(Acquire);
+        self.home(cell).word.load(SeqCst) == version.0
+    }
+
+    #[inline]
+    fn settle(&self, home: &Line) -> Version {
+        let found = Version(home.word.load(SeqCst));
+        if found.is_marker() { self.settle_marked(home) } else { found }
     }
 
     #[cold]
-    fn settle_marked(&self, word: &AtomicU64) -> Word {
+    fn settle_marked(&self, home: &Line) -> Version {
         let mut spins = 0..SPINS;
         loop {
-            let found = Word(word.load(SeqCst));
+            let found = Version(home.word.load(SeqCst));
             if !found.is_marker() {
                 return found;
             }
             match spins.next() {
                 Some(_) => std::hint::spin_loop(),
-                None => self.help(found),
+                None => Commit::help(self, found),
             }
         }
     }
 
-    fn help(&self, marker: Word) {
-        let descriptor = self.descriptors[marker.writer()].get().expect("it has placed a marker");
-        let Some(outline) = descriptor.outline(marker.sequence()) else { return };
-        let swaps = |range: std::ops::Range<usize>| {
-            range
-                .map_while(|index| descriptor.entry(index, marker.sequence()))
-                .map(|it| self.swap(it))
-        };
-        let commit = Commit { clock: &self.time.clock, descriptor, marker, epoch: outline.epoch };
-        commit.finish(swaps(0..outline.effects), swaps(outline.effects..outline.entries));
-    }
-
+    /// The line that holds a cell's image at `version`, and the slot that it keeps.
     #[inline]
-    pub(super) fn swap(&self, Entry { cell, old, new }: Entry) -> Swap<'_> {
-        Swap { word: self.word(cell), old, new }
+    pub(super) fn locate<'a>(&'a self, home: &'a Line, version: Version) -> (&'a Line, u32) {
+        if version.is_home() {
+            return (home, version.slot());
+        }
+        let away = self.slots.row(version.slot());
+        // Relaxed: it is part of the image, and is validated with it.
+        (away, (away.word.load(Relaxed) % (1 << SLOT_BITS)) as u32)
     }
 
-    /// A value that changes whenever the cell does.
+    /// The slot `kept`, if it holds the image for `cut`.
     #[inline]
-    pub(crate) fn version(&self, cell: Cell) -> u64 {
-        self.settle(self.word(cell)).0
+    pub(super) fn kept_for(&self, kept: u32, cut: u64) -> Option<&Line> {
+        // Relaxed: as in `locate`.
+        self.slots.get(kept).filter(|slot| slot.word.load(Relaxed) == cut)
     }
 
-    /// The first pool from `from` whose version is not the one in `seen`, which starts at pool
-    /// `base`. A marker is never a version, so a pool in mid-commit counts as changed.
-    pub(crate) fn next_changed_pool(&self, base: u32, seen: &[u64], from: u32) -> Option<u32> {
-        let seen = &seen[(from - base) as usize..];
-        let mut pairs = self.pool_cells[from as usize..].iter().zip(seen);
-        Some(from + pairs.position(|(word, &seen)| word.load(SeqCst) != seen)? as u32)
-    }
-
-    /// Runs `read` on the cell's slot until a run is undisturbed, and returns that run's result with
-    /// the cell's version. The other runs see torn data, and must not panic on it.
+    /// A cell as it was at one moment of the call.
     #[inline(always)]
-    pub(crate) fn read<R>(&self, cell: Cell, mut read: impl FnMut(&[AtomicU64]) -> R) -> (u64, R) {
-        let word = self.word(cell);
+    pub(crate) fn read(&self, cell: Cell) -> Found<'_> {
+        let home = self.home(cell);
         loop {
-            let found = self.settle(word);
-            let result = read(self.slot(cell.space(), found.slot()));
-            if is_still(word, found) {
-                return (found.0, result);
+            let (mut old, mut line) = (Version(home.word.load(SeqCst)), home);
+            if !old.is_home() {
+                (old, line) = self.find_away(home);
+            }
+            let image = line.image.get();
+            if is_still(&home.word, old) {
+                return Found { target: Target { cell, home, old }, image };
             }
         }
     }
 
-    /// Runs `read` once, on the value of an object cell.
+    #[cold]
+    fn find_away<'a>(&'a self, home: &'a Line) -> (Version, &'a Line) {
+        let version = self.settle(home);
+        (version, self.locate(home, version).0)
+    }
+
+    /// A cell as it was when the clock advanced to `cut`, with its version if it is still so. Once
+    /// the cut is published, the image may be a later one.
     #[inline]
-    pub(crate) fn read_object<R>(&self, cell: Cell, read: impl FnOnce(&V) -> R) -> (u64, R) {
-        let word = self.word(cell);
+    pub(crate) fn read_at(&self, cell: Cell, cut: u64) -> (Version, Image) {
+        let home = self.home(cell);
         loop {
-            let found = self.settle(word);
-            if let Some(guard) = self.objects.row(found.slot())[0].value.try_read()
-                && is_still(word, found)
+            let found = self.settle(home);
+            let (current, kept) = self.locate(home, found);
+            let (version, line) = match self.kept_for(kept, cut) {
+                Some(kept) => (Version::NEVER_SEEN, kept),
+                None => (found, current),
+            };
+            let image = line.image.get();
+            if is_still(&home.word, found) {
+                return (version, image);
+            }
+        }
+    }
+
+    /// Runs `read` once, on the value of the object that a cell names.
+    #[inline]
+    pub(crate) fn read_object<R>(&self, cell: Cell, read: impl FnOnce(&V) -> R) -> R {
+        loop {
+            let found = self.read(cell);
+            if let Some(guard) = self.objects.try_read(found.image.header)
+                && found.is_current()
             {
-                return (found.0, read(guard.as_ref().expect("a published slot has a value")));
+                return read(guard.as_ref().expect("a published object has a value"));
             }
         }
     }
 
-    /// As `read`, for the state when the clock advanced to `cut`. The version is `NEVER_SEEN` if the
-    /// cell has changed since. `None` means that another thread has published this cut.
-    #[inline]
-    pub(crate) fn read_at<R>(
-        &self,
-        cell: Cell,
-        cut: u64,
-        mut read: impl FnMut(&[AtomicU64]) -> R,
-    ) -> Option<(u64, R)> {
-        self.slot_at(cell, cut, |slot| Some(read(self.try_slot(cell.space(), slot)?)))
-    }
-
-    /// As `read_at`, for an object cell.
-    pub(crate) fn object_at(&self, cell: Cell, cut: u64) -> Option<(u64, V)>
+    /// The value of the object that an image from `read_at` names, unless `cut` is published.
+    pub(crate) fn object_at(&self, image: &Image, cut: u64) -> Option<V>
     where
         V: Clone,
     {
-        self.slot_at(cell, cut, |slot| self.objects.get(slot)?[0].value.try_read()?.clone())
-    }
-
-    #[inline]
-    fn slot_at<R>(
-        &self,
-        cell: Cell,
-        cut: u64,
-        mut read: impl FnMut(u32) -> Option<R>,
-    ) -> Option<(u64, R)> {
-        let word = self.word(cell);
-        loop {
-            let found = self.settle(word);
-            let header = Header::of(self.slot(cell.space(), found.slot()));
-            let (version, slot) = if header.epoch() < cut {
-                (found.0, found.slot())
-            } else {
-                (NEVER_SEEN, header.previous())
-            };
-            let result = read(slot);
-            if is_still(word, found) {
-                return result.filter(|_| header.epoch() <= cut).map(|result| (version, result));
-            }
-        }
+        self.objects.try_read(image.header)?.clone().filter(|_| !self.is_published(cut))
     }
 
     /// Attempts to commit that had to start over, by all writers.
@@ -258,6 +240,7 @@ impl<V> Store<V> {
         self.descriptors.iter().filter_map(OnceLock::get).map(|it| it.conflicts.get()).sum()
     }
 
+    #[inline]
     pub(crate) fn clock(&self) -> u64 {
         self.time.clock.load(SeqCst)
     }
@@ -286,9 +269,9 @@ impl<V> Store<V> {
 
 /// Whether what was read since `word` held `found` is valid.
 #[inline]
-pub(super) fn is_still(word: &AtomicU64, found: Word) -> bool {
-    // Acquire: pairs with the fence before a slot is rewritten, so that having seen a rewrite
-    // implies seeing the word that retired the slot.
+fn is_still(word: &AtomicU64, found: Version) -> bool {
+    // Acquire: pairs with the fence before a line is rewritten, so that having seen a rewrite
+    // implies seeing the word that retired the image.
     fence(Acquire);
     word.load(Relaxed) == found.0
 }

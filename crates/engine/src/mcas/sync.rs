@@ -7,15 +7,17 @@ pub(crate) use std::thread::yield_now;
 pub(crate) use std::thread_local;
 pub(crate) use std::time::Instant;
 
-pub(crate) use arc_swap::{ArcSwap, Guard};
+pub(crate) use arc_swap::ArcSwap;
 pub(crate) use crossbeam_utils::Backoff;
 pub(crate) use parking_lot::{Mutex, MutexGuard, RwLock};
 pub(crate) use try_lock::{Locked, TryLock};
 
 /// Sizes that the protocol does not depend on. Models shrink them to reach the rare paths.
 pub(crate) mod tuning {
-    /// A table grows by 2^this rows at a time.
-    pub(crate) const CHUNK_BITS: u32 = 12;
+    /// Slots, objects and lease records are made this many at a time.
+    pub(crate) const SLAB_CHUNK: usize = 4096;
+    /// The cells of a column are made this many at a time.
+    pub(crate) const CELL_CHUNK: usize = 256;
     /// The most chunks in a table.
     pub(crate) const MAX_CHUNKS: usize = 1 << 14;
     /// Calls in progress at once; any more wait for one to finish.
@@ -30,6 +32,9 @@ pub(crate) mod tuning {
     pub(crate) const SPINS: u32 = 24;
     /// Locks over the map of callers' keys, and owners of the engine that leases share.
     pub(crate) const SHARDS: usize = 64;
-    /// Pools in a page of a snapshot.
-    pub(crate) const PAGE: usize = 64;
+    /// A word of dirty marks has 2^this bits.
+    pub(crate) const DIRTY_BITS: u32 = 4;
+    /// A label gets a bitset once it is on one in this many of the most pools, which is 256 bytes
+    /// for each pool that bears it.
+    pub(crate) const DENSE_ONE_IN: usize = 2048;
 }

@@ -10,7 +10,8 @@ use crate::sync::Ordering::Relaxed;
 use crate::sync::{AtomicU64, Instant, yield_now};
 
 const PATIENCE: Duration = Duration::from_millis(10);
-/// A commit that outlasts its ticket asks for twice the patience, this many times at most.
+/// An administrator's commit has no bound on its size. If it outlasts its ticket it asks for twice
+/// the patience, this many times at most.
 const MAX_DOUBLINGS: u64 = 7;
 
 /// Threads that only yield stay runnable, and with more threads than cores they take the time that
@@ -53,24 +54,34 @@ impl Gate {
 pub(super) struct Ticket<'a> {
     gate: &'a Gate,
     posted: u64,
+    most_doublings: u64,
 }
 
 impl<'a> Ticket<'a> {
     #[inline]
     pub(super) fn new(gate: &'a Gate) -> Self {
-        Self { gate, posted: 0 }
+        Self { gate, posted: 0, most_doublings: 0 }
     }
 
-    /// Makes sure that our ticket is up, or else waits out the one that is. `name` must differ from
-    /// that of any other ticket.
+    pub(super) fn let_grow(&mut self) {
+        self.most_doublings = MAX_DOUBLINGS;
+    }
+
+    #[inline]
+    pub(super) fn is_up(&self) -> bool {
+        self.posted != 0 && self.gate.0.load(Relaxed) == self.posted
+    }
+
+    /// Makes sure that our ticket is up, after waiting out any other. `name` must differ from that
+    /// of other threads' tickets.
     #[cold]
     pub(super) fn post(&mut self, name: u64) {
-        if self.posted != 0 && self.gate.0.load(Relaxed) == self.posted {
+        if self.is_up() {
             return;
         }
         let doublings = match self.posted {
             0 => 0,
-            expired => MAX_DOUBLINGS.min((expired & MAX_DOUBLINGS) + 1),
+            expired => self.most_doublings.min((expired & MAX_DOUBLINGS) + 1),
         };
         let ticket = 1 << 63 | name << 3 | doublings;
         while let Err(other) = self.gate.0.compare_exchange(0, ticket, Relaxed, Relaxed) {
@@ -78,13 +89,18 @@ impl<'a> Ticket<'a> {
         }
         self.posted = ticket;
     }
+
+    #[inline]
+    pub(super) fn withdraw(&mut self) {
+        if self.posted != 0 {
+            self.gate.tear_down(std::mem::take(&mut self.posted));
+        }
+    }
 }
 
 impl Drop for Ticket<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.posted != 0 {
-            self.gate.tear_down(self.posted);
-        }
+        self.withdraw();
     }
 }

@@ -1,163 +1,191 @@
-//! One handle's means of committing: its descriptor, and its spare slots.
+//! One handle's means of committing: the owner's side of the protocol.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 
-use super::descriptor::{Descriptor, Entry, Outline};
-use super::protocol::{Commit, Swap};
-use super::slot::Header;
-use super::store::Store;
-use super::word::{Cell, SEQUENCE_MASK, Space, Word};
-use crate::mcas::storage::{NO_ROW, Spares, WordsMut};
-use crate::model::limits::Full;
-use crate::sync::AtomicU64;
-use crate::sync::Ordering::SeqCst;
+use super::cell::{Image, SEQUENCE_MASK, VACANT, Version};
+use super::descriptor::{Descriptor, Effect, Outline};
+use super::objects::ObjectStock;
+use super::protocol::{Commit, Outcome, Target, swap};
+use super::storage::Spares;
+use super::store::{Found, NO_SLOT, Record, Store};
+use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::fence;
 
-/// The most cells in a short commit.
-pub(crate) const SHORT_CELLS: usize = 7;
-
-/// The successor of one cell's slot, to be published by a commit.
-#[derive(Clone, Copy)]
-pub(crate) struct Draft<'s> {
-    pub(super) cell: Cell,
-    pub(super) word: &'s AtomicU64,
-    pub(super) old: Word,
-    pub(super) spare: u32,
-    /// The slot that the cell no longer needs, once the spare is published.
-    pub(super) freed: u32,
-}
-
-impl<'s> Draft<'s> {
-    #[inline(always)]
-    pub(super) fn entry(&self) -> Entry {
-        Entry { cell: self.cell, old: self.old.0, new: self.old.successor(self.spare).0 }
-    }
-
-    #[inline(always)]
-    pub(super) fn swap(&self) -> Swap<'s> {
-        let Entry { old, new, .. } = self.entry();
-        Swap { word: self.word, old, new }
-    }
-}
-
-pub(crate) struct Writer<V> {
+pub(crate) struct Writer {
     id: usize,
     pub(super) descriptor: Arc<CachePadded<Descriptor>>,
     sequence: u64,
     /// The clock when the current or last commit was opened.
-    pub(crate) epoch: u64,
-    /// By `Space`.
-    spares: [Spares; 3],
-    /// The second slots for new cells, which stay idle until a snapshot. Drawn apart from the first
-    /// slots, they leave those dense in the caches.
-    seconds: [Spares; 3],
-    /// The spares for short commits, by place; `NO_ROW` until first needed.
-    pub(super) successors: [u32; SHORT_CELLS],
-    // The transaction in progress. Kept here so that the allocations are reused.
-    pub(super) places: HashMap<Cell, usize>,
-    /// The new values of the object cells, each with the place of its draft.
-    pub(super) values: Vec<(usize, V)>,
-    pub(super) effects: Vec<Entry>,
+    epoch: u64,
+    slots: Slots,
+    pub(super) objects: ObjectStock,
 }
 
-impl<V> Writer<V> {
+#[derive(Default)]
+struct Slots {
+    spares: Spares,
+    /// For each cell that the commit gives a new slot to keep: that slot, and the one before.
+    traded: Vec<(u32, u32)>,
+}
+
+impl Writer {
     /// The caller has claimed `id`, so no other thread registers it.
-    pub(crate) fn new(store: &Store<V>, id: usize) -> Self {
-        Self {
-            id,
-            descriptor: Arc::clone(store.descriptors[id].get_or_init(Arc::default)),
-            sequence: 0,
-            epoch: 0,
-            spares: Default::default(),
-            seconds: Default::default(),
-            successors: [NO_ROW; SHORT_CELLS],
-            places: HashMap::new(),
-            values: Vec::new(),
-            effects: Vec::new(),
-        }
+    pub(crate) fn new<V>(store: &Store<V>, id: usize) -> Self {
+        let (descriptor, slots, objects) =
+            (store.register(id), Slots::default(), ObjectStock::default());
+        Self { id, descriptor, sequence: 0, epoch: 0, slots, objects }
     }
 
     #[inline]
-    pub(super) fn open(&mut self, store: &Store<V>) {
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Begins a commit, once any ticket has gone, and returns its epoch.
+    #[inline(always)]
+    pub(crate) fn open<V>(&mut self, store: &Store<V>) -> u64 {
+        store.time.gate.pass();
+        self.open_at_once(store)
+    }
+
+    #[inline(always)]
+    pub(super) fn open_at_once<V>(&mut self, store: &Store<V>) -> u64 {
         self.sequence = (self.sequence + 1) & SEQUENCE_MASK;
         self.descriptor.open(self.sequence);
-        self.epoch = store.time.clock.load(SeqCst);
+        self.epoch = store.clock();
+        self.epoch
     }
 
     #[inline]
-    pub(super) fn marker(&self) -> Word {
-        Word::marker(self.id, self.sequence)
+    pub(super) fn marker(&self) -> Version {
+        Version::marker(self.id, self.sequence)
     }
 
-    #[inline]
-    pub(super) fn commit<'a>(
-        &'a self,
-        store: &'a Store<V>,
-        effects: usize,
-        cells: usize,
-    ) -> Commit<'a> {
-        let (descriptor, epoch) = (&**self.descriptor, self.epoch);
-        descriptor.write_outline(Outline { epoch, effects, entries: effects + cells });
-        Commit { clock: &store.time.clock, descriptor, marker: self.marker(), epoch }
-    }
-
+    /// Makes one attempt at the open commit, for a few cells in the order of marking, and one lease.
     #[inline(always)]
-    pub(super) fn take(&mut self, store: &Store<V>, space: Space) -> Result<u32, Full> {
-        store.take(space, &mut self.spares[space as usize])
-    }
-
-    #[inline(always)]
-    pub(super) fn give(&mut self, store: &Store<V>, space: Space, slot: u32) {
-        let spares = &mut self.spares[space as usize];
-        match store.slots.get(space as usize) {
-            Some(slab) => slab.give(spares, slot),
-            None => store.objects.give(spares, slot),
-        }
-    }
-
-    /// Takes a spare object slot, and puts `value` in it.
-    pub(super) fn take_object(&mut self, store: &Store<V>, value: V) -> Result<u32, Full> {
-        let mut pinned = Vec::new();
-        let taken = loop {
-            let Ok(slot) = self.take(store, Space::Object) else { break Err(Full) };
-            match store.objects.row(slot)[0].value.try_write() {
-                Some(mut guard) => {
-                    *guard = Some(value);
-                    break Ok(slot);
-                }
-                None => pinned.push(slot),
-            }
-        };
-        pinned.into_iter().for_each(|slot| self.give(store, Space::Object, slot));
-        taken
-    }
-
-    /// Gives a new cell its two slots. The first holds `value`, or zeros that `fill` may change. Only
-    /// the administrator calls this, before any other thread can know of the cell.
-    pub(crate) fn create(
+    pub(crate) fn commit<V, const CELLS: usize>(
         &mut self,
         store: &Store<V>,
-        cell: Cell,
-        value: Option<V>,
-        fill: impl FnOnce(&[AtomicU64]),
-    ) -> Result<(), Full> {
-        let space = cell.space();
-        self.open(store);
-        let word = store.make_word(cell).ok_or(Full)?;
-        let current = match value {
-            Some(value) => self.take_object(store, value)?,
-            None => self.take(store, space)?,
+        cells: [&Found<'_>; CELLS],
+        effect: Effect,
+        record: &Record,
+    ) -> bool {
+        let changes = cells.iter().map(|found| (found.target, &found.image));
+        let committed =
+            self.run(store, std::iter::once((effect, record)), changes) == Outcome::Committed;
+        if !committed {
+            self.descriptor.conflicts.increment();
+        }
+        committed
+    }
+
+    /// Steps 2 to 6.
+    #[inline(always)]
+    pub(super) fn run<'a, V>(
+        &mut self,
+        store: &Store<V>,
+        effects: impl Iterator<Item = (Effect, &'a Record)> + Clone,
+        changes: impl Iterator<Item = (Target<'a>, &'a Image)> + Clone,
+    ) -> Outcome {
+        let (descriptor, epoch) = (&**self.descriptor, self.epoch);
+        let mut entries = 0;
+        for (effect, _) in effects.clone() {
+            descriptor.write_effect(entries, effect);
+            entries += 1;
+        }
+        let (first, is_scanning) = (entries, !store.is_published(epoch));
+        for (target, image) in changes.clone() {
+            let mut kept = target.old.slot();
+            if is_scanning || !target.old.is_home() {
+                match self.slots.keep(store, target, is_scanning.then_some(epoch)) {
+                    Some(slot) => kept = slot,
+                    None => return self.slots.settle(store, Outcome::Full),
+                }
+            }
+            descriptor.write_change(entries, target.cell, target.old, kept, image);
+            entries += 1;
+        }
+        descriptor.write_outline(Outline { epoch, effects: first, entries });
+
+        let commit = Commit { store, descriptor, marker: self.marker(), epoch };
+        let outcome = commit.decide(changes.clone().map(|(target, _)| target));
+        if outcome == Outcome::Committed {
+            for (effect, record) in effects {
+                swap(&record.word, effect.old, effect.new);
+            }
+            // Release: a reader who sees part of a new image also sees the marker before it.
+            fence(Release);
+            for (index, (target, image)) in changes.enumerate() {
+                let kept = descriptor.kept(first + index);
+                if target.old.is_home() {
+                    go_home(commit.marker, target, kept, image);
+                } else {
+                    self.slots.return_from_away(&commit, target, kept, *image);
+                }
+            }
+        }
+        if self.slots.traded.is_empty() { outcome } else { self.slots.settle(store, outcome) }
+    }
+}
+
+/// Publishes an image in a home that no other thread is writing.
+#[inline(always)]
+fn go_home(marker: Version, Target { home, old, .. }: Target<'_>, kept: u32, image: &Image) {
+    home.image.set(image);
+    if !swap(&home.word, marker.0, old.home(kept).0) {
+        // Release: our stores are over before those of whoever takes the sign down.
+        home.image.header.store(VACANT, Release);
+    }
+}
+
+impl Slots {
+    /// The slot that a cell is to keep: a new one, if this is its first commit during `cut`. What is
+    /// read here is torn only if the cell has changed, and then the commit fails.
+    #[inline(never)]
+    fn keep<V>(&mut self, store: &Store<V>, target: Target<'_>, cut: Option<u64>) -> Option<u32> {
+        let (current, kept) = store.locate(target.home, target.old);
+        let Some(cut) = cut.filter(|&cut| store.kept_for(kept, cut).is_none()) else {
+            return Some(kept);
         };
-        let previous = store
-            .take(space, &mut self.seconds[space as usize])
-            .inspect_err(|_| self.give(store, space, current))?;
-        let slot = store.slot(space, current);
-        (0..slot.len()).for_each(|index| slot.put(index, 0));
-        fill(slot);
-        Header::default().with_previous(previous).write(slot);
-        word.store(current.into(), SeqCst);
-        Ok(())
+        let slot = store.slots.take(&mut self.spares).ok()?;
+        let copy = store.slots.row(slot);
+        // Relaxed: the commit publishes it.
+        copy.word.store(cut, Relaxed);
+        copy.image.set(&current.image.get());
+        self.traded.push((slot, kept));
+        Some(slot)
+    }
+
+    #[cold]
+    fn return_from_away<V>(
+        &mut self,
+        commit: &Commit<'_, V>,
+        target: Target<'_>,
+        kept: u32,
+        image: Image,
+    ) {
+        // Acquire: pairs with the store in `go_home`.
+        if target.home.image.header.compare_exchange(VACANT, 0, Acquire, Relaxed).is_ok() {
+            // Release: a reader from when the cell was last at home sees that it has left.
+            fence(Release);
+            go_home(commit.marker, target, kept, &image);
+        } else {
+            commit.send_away(target, kept, &image);
+        }
+        commit.store.slots.give(&mut self.spares, target.old.slot());
+    }
+
+    /// Recycles whichever of each traded pair the commit has left unused.
+    #[inline(never)]
+    fn settle<V>(&mut self, store: &Store<V>, outcome: Outcome) -> Outcome {
+        for (new, old) in self.traded.drain(..) {
+            let unused = if outcome == Outcome::Committed { old } else { new };
+            if unused != NO_SLOT {
+                store.slots.give(&mut self.spares, unused);
+            }
+        }
+        outcome
     }
 }

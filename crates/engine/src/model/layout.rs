@@ -1,39 +1,39 @@
-//! How many words the schema's resources take in slots and lease records.
+//! Where the schema's resources lie in the cache lines of pools and queues.
+//!
+//! Every schema has the same first line, so the fast path is compiled once, with no loops. A pool's
+//! *main* line has four scalars and eight devices of the first kind; an account's has the same
+//! scalars, that kind's total, and the count of the first resource of ids. Whatever else there is
+//! follows in further lines, which a request that names none of it seldom touches.
 
-use crate::model::schema::{Family, Schema};
+use super::limits::{MAX_DEVICE_KINDS, MAX_DEVICES, MAX_RESOURCES, MAX_SCALARS};
+use super::schema::{Family, Schema};
 
-/// Devices packed in a word.
+/// The words of a line, after the cell's own word and a header.
+pub(crate) const LINE_WORDS: usize = 6;
+pub(crate) type Words = [u64; LINE_WORDS];
+
 pub(crate) const DEVICES_PER_WORD: usize = 4;
+pub(crate) const MAIN_SCALARS: usize = 4;
+pub(crate) const MAIN_DEVICE_WORDS: usize = LINE_WORDS - MAIN_SCALARS;
+pub(crate) const MAIN_DEVICES: usize = MAIN_DEVICE_WORDS * DEVICES_PER_WORD;
 
-/// The words of a pool's slot after its header: counts, and then the devices of each kind.
+/// A pool's lines after its main one.
+pub(crate) const MAX_WIDE_LINES: usize =
+    (MAX_SCALARS + MAX_DEVICE_KINDS * MAX_DEVICES / DEVICES_PER_WORD).div_ceil(LINE_WORDS) - 1;
+/// Bitmap pages for one resource of ids in one pool.
+pub(crate) const MAX_PAGES: usize = 4;
+/// For each queue. Threads beyond this many share them.
+pub(crate) const WALLETS: usize = 4;
+
+/// A line, and a word in it.
+pub(crate) type Position = (usize, usize);
+
+/// One word of a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Shape {
-    pub(crate) counts: usize,
-    pub(crate) device_kinds: usize,
-    /// For each kind.
-    pub(crate) device_words: usize,
-}
-
-impl Shape {
-    /// The counts of a small schema. With fewer resources than this, the rest are padding.
-    const SMALL: usize = 4;
-
-    /// Small schemas, the standard one among them, are padded to a few shapes for which the hot path
-    /// is compiled with its loops unrolled. That halves its instructions.
-    pub(crate) const fn small(device_words: usize) -> Self {
-        Self { counts: Self::SMALL, device_kinds: (device_words > 0) as usize, device_words }
-    }
-
-    #[inline(always)]
-    pub(crate) fn words(self) -> usize {
-        self.counts + self.device_kinds * self.device_words
-    }
-
-    /// Where the devices of a kind begin.
-    #[inline(always)]
-    pub(crate) fn first_device_word(self, kind: usize) -> usize {
-        self.counts + kind * self.device_words
-    }
+pub(crate) enum Content {
+    Scalar(usize),
+    /// The kind, and which of its words.
+    Devices(usize, usize),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,29 +42,51 @@ pub(crate) struct Layout {
     pub(crate) id_resources: usize,
     pub(crate) device_kinds: usize,
     pub(crate) max_devices: usize,
-    pub(crate) shape: Shape,
-    /// If the shape is a small one, its device words: 0, 2 or 4.
-    pub(crate) small: Option<u8>,
+    /// For each kind.
+    pub(crate) device_words: usize,
+    /// At least one, since the first also names the pool's definition.
+    pub(crate) wide_lines: usize,
+    /// Whether every pool needs its wide lines, and not only those with many devices.
+    pub(crate) is_always_wide: bool,
+    pub(crate) account_lines: usize,
+    /// By resource, counted from the start of an account's first line.
+    account_words: [u8; MAX_RESOURCES],
 }
 
 impl Layout {
     pub(crate) fn new(schema: &Schema, max_devices: usize) -> Self {
         let [scalars, id_resources, device_kinds] =
             [Family::Scalar, Family::Ids, Family::Devices].map(|family| schema.of(family).count());
-        let (counts, device_words) =
-            (scalars + id_resources, max_devices.div_ceil(DEVICES_PER_WORD));
-        let small = match (counts, device_kinds, device_words) {
-            (..=Shape::SMALL, 0, _) => Some(0),
-            (..=Shape::SMALL, 1, ..=2) => Some(2),
-            (..=Shape::SMALL, 1, ..=4) => Some(4),
-            _ => None,
-        };
-        let shape = small
-            .map_or(Shape { counts, device_kinds, device_words }, |it| Shape::small(it.into()));
-        Self { scalars, id_resources, device_kinds, max_devices, shape, small }
+        let device_words = max_devices.div_ceil(DEVICES_PER_WORD).max(MAIN_DEVICE_WORDS);
+        let words =
+            scalars.max(MAIN_SCALARS) + (device_kinds * device_words).max(MAIN_DEVICE_WORDS);
+
+        let (mut account_words, mut next) = ([0; MAX_RESOURCES], LINE_WORDS);
+        for resource in schema.resources() {
+            account_words[resource.index()] = match (resource.kind().family(), resource.ordinal()) {
+                (Family::Scalar, ordinal @ ..MAIN_SCALARS) => ordinal,
+                (Family::Devices, 0) => MAIN_SCALARS,
+                (Family::Ids, 0) => MAIN_SCALARS + 1,
+                _ => {
+                    next += 1;
+                    next - 1
+                }
+            } as u8;
+        }
+        Self {
+            scalars,
+            id_resources,
+            device_kinds,
+            max_devices,
+            device_words,
+            wide_lines: words.div_ceil(LINE_WORDS).max(2) - 1,
+            is_always_wide: scalars > MAIN_SCALARS || device_kinds > 1,
+            account_lines: next.div_ceil(LINE_WORDS),
+            account_words,
+        }
     }
 
-    /// The resources of which a pool keeps one free count: all but devices.
+    /// The resources that are not devices.
     #[inline]
     pub(crate) fn counted(&self) -> usize {
         self.scalars + self.id_resources
@@ -73,5 +95,82 @@ impl Layout {
     #[inline]
     pub(crate) fn resources(&self) -> usize {
         self.counted() + self.device_kinds
+    }
+
+    /// Where in a pool a scalar is.
+    #[inline(always)]
+    pub(crate) fn scalar(&self, ordinal: usize) -> Position {
+        position(if ordinal < MAIN_SCALARS { ordinal } else { ordinal + MAIN_DEVICE_WORDS })
+    }
+
+    /// Where in a pool a word of devices is.
+    #[inline(always)]
+    pub(crate) fn devices(&self, kind: usize, word: usize) -> Position {
+        match (kind, word) {
+            (0, ..MAIN_DEVICE_WORDS) => (0, MAIN_SCALARS + word),
+            _ => position(self.scalars.max(MAIN_SCALARS) + kind * self.device_words + word),
+        }
+    }
+
+    /// What is at a position in a pool: the reverse of `scalar` and `devices`.
+    pub(crate) fn content(&self, (line, word): Position) -> Option<Content> {
+        let (at, first_device) = (line * LINE_WORDS + word, self.scalars.max(MAIN_SCALARS));
+        let content = match at {
+            ..MAIN_SCALARS => Content::Scalar(at),
+            MAIN_SCALARS..LINE_WORDS => Content::Devices(0, at - MAIN_SCALARS),
+            _ if at < first_device + MAIN_DEVICE_WORDS => Content::Scalar(at - MAIN_DEVICE_WORDS),
+            _ => Content::Devices(
+                (at - first_device) / self.device_words,
+                (at - first_device) % self.device_words,
+            ),
+        };
+        Some(content).filter(|&content| match content {
+            Content::Scalar(ordinal) => ordinal < self.scalars,
+            Content::Devices(kind, _) => kind < self.device_kinds,
+        })
+    }
+
+    /// Where in an account a resource is.
+    #[inline]
+    pub(crate) fn account(&self, resource: usize) -> Position {
+        position(self.account_words[resource].into())
+    }
+}
+
+#[inline(always)]
+fn position(word: usize) -> Position {
+    (word / LINE_WORDS, word % LINE_WORDS)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_resource_has_words_of_its_own() {
+        let sizes = (1..=16).flat_map(|scalars| (0..=4).map(move |kinds| (scalars, kinds)));
+        for ((scalars, kinds), max_devices) in sizes.zip([1, 8, 9, 16, 33, 64].into_iter().cycle())
+        {
+            let schema = (0..scalars)
+                .fold(Schema::builder().ids("ports"), |it, n| it.scalar(&format!("s{n}")));
+            let schema = (0..kinds).fold(schema, |it, n| it.devices(&format!("d{n}")));
+            let layout = Layout::new(&schema.build().unwrap(), max_devices);
+
+            let scalars = (0..scalars).map(|it| (layout.scalar(it), Content::Scalar(it)));
+            let words =
+                (0..kinds).flat_map(|kind| (0..layout.device_words).map(move |it| (kind, it)));
+            let devices =
+                words.map(|(kind, it)| (layout.devices(kind, it), Content::Devices(kind, it)));
+            for (position, content) in scalars.chain(devices) {
+                assert!(position.0 <= layout.wide_lines && layout.wide_lines <= MAX_WIDE_LINES);
+                assert_eq!(layout.content(position), Some(content));
+            }
+            let in_accounts: BTreeSet<_> =
+                (0..layout.resources()).map(|it| layout.account(it)).collect();
+            assert_eq!(in_accounts.len(), layout.resources());
+            assert!(in_accounts.iter().all(|&(line, _)| line < layout.account_lines));
+        }
     }
 }

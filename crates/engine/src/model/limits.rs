@@ -16,7 +16,7 @@ pub(crate) const MAX_UNITS: u64 = i64::MAX as u64;
 
 pub(crate) const POOL_BITS: u32 = 22;
 pub(crate) const GENERATION_BITS: u32 = 22;
-pub(crate) const SLOT_BITS: u32 = 24;
+pub(crate) const SLOT_BITS: u32 = 26;
 pub(crate) const RECORD_BITS: u32 = 26;
 
 pub(crate) const MAX_POOLS: usize = 1 << POOL_BITS;

@@ -3,6 +3,7 @@
 pub(crate) mod amount;
 pub(crate) mod bits;
 pub(crate) mod error;
+pub(crate) mod frame;
 pub(crate) mod id;
 pub(crate) mod layout;
 pub(crate) mod limits;

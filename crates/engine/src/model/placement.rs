@@ -3,10 +3,10 @@
 use std::fmt;
 
 use apportion_ranges::RangeSet;
+use smallvec::SmallVec;
 
 use crate::model::bits::ones;
 use crate::model::id::PoolId;
-use crate::model::layout::Layout;
 use crate::model::limits::MAX_DEVICE_KINDS;
 use crate::model::schema::{Family, Resource};
 
@@ -20,11 +20,24 @@ pub(crate) type Shares = [u16; MAX_DEVICE_KINDS];
 pub struct Placement {
     pub(crate) pool: PoolId,
     pub(crate) devices: DeviceMasks,
-    /// By ordinal; or empty, so that a lease without ids allocates nothing.
-    pub(crate) ids: Box<[RangeSet]>,
+    /// By ordinal, up to the last of which it holds any. The first is inline, so ports need no heap.
+    pub(crate) ids: SmallVec<[RangeSet; 1]>,
 }
 
 impl Placement {
+    #[inline(always)]
+    pub(crate) fn new(pool: PoolId, devices: DeviceMasks) -> Self {
+        Self { pool, devices, ids: SmallVec::new() }
+    }
+
+    /// The set of a resource of which it is about to hold some ids.
+    pub(crate) fn ids_mut(&mut self, ordinal: usize) -> &mut RangeSet {
+        if self.ids.len() <= ordinal {
+            self.ids.resize_with(ordinal + 1, RangeSet::new);
+        }
+        &mut self.ids[ordinal]
+    }
+
     /// The pool.
     pub fn pool(&self) -> PoolId {
         self.pool
@@ -66,34 +79,5 @@ impl fmt::Debug for Placement {
             .field("devices", &devices)
             .field("ids", &self.ids)
             .finish()
-    }
-}
-
-/// Everything that one member takes from its pool.
-#[derive(Clone, Copy)]
-pub(crate) struct Holding<'a> {
-    pub(crate) scalars: &'a [u64],
-    pub(crate) shares: Shares,
-    pub(crate) placement: &'a Placement,
-}
-
-impl Holding<'_> {
-    #[inline]
-    pub(crate) fn add_units_to(&self, layout: &Layout, total: &mut [u64]) {
-        for (resource, total) in total.iter_mut().enumerate() {
-            *total = total.saturating_add(self.units(layout, resource));
-        }
-    }
-
-    /// Its units of the resource with this index.
-    #[inline]
-    pub(crate) fn units(&self, layout: &Layout, resource: usize) -> u64 {
-        if let Some(&units) = self.scalars.get(resource) {
-            units
-        } else if let Some(kind) = resource.checked_sub(layout.counted()) {
-            u64::from(self.shares[kind]) * u64::from(self.placement.devices[kind].count_ones())
-        } else {
-            self.placement.ids.get(resource - layout.scalars).map_or(0, RangeSet::len)
-        }
     }
 }

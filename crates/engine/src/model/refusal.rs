@@ -31,6 +31,7 @@ pub struct Refusal {
     kind: RefusalKind,
     subject: Subject,
     shortfall: Option<Shortfall>,
+    is_certain: bool,
 }
 
 /// The sort of a [`Refusal`].
@@ -103,7 +104,16 @@ impl Shortfall {
 impl Refusal {
     #[inline]
     pub(crate) fn new(kind: RefusalKind, subject: Subject, shortfall: Option<Shortfall>) -> Self {
-        Self { kind, subject, shortfall }
+        Self { kind, subject, shortfall, is_certain: true }
+    }
+
+    pub(crate) fn uncertain(self) -> Self {
+        Self { is_certain: false, ..self }
+    }
+
+    /// Whether it says that no pool fits, which need not have been so at any one instant.
+    pub(crate) fn is_of_search(&self) -> bool {
+        self.subject == Subject::Cluster
     }
 
     pub(crate) fn invalid(cause: &'static str) -> Self {
@@ -137,6 +147,12 @@ impl Refusal {
     /// Whether the same call may succeed once other leases have ended.
     pub fn is_temporary(&self) -> bool {
         matches!(self.kind, RefusalKind::NotNow | RefusalKind::OverQuota)
+    }
+
+    /// False if a gang of [unlike members](crate::RequestBuilder::with) may fit in an arrangement
+    /// that the bounded search did not reach. Every other refusal is certain.
+    pub fn is_certain(&self) -> bool {
+        self.is_certain
     }
 
     /// The resource that fell short. A search of many pools that finds no room names none.
@@ -191,7 +207,8 @@ impl fmt::Display for Refusal {
             Subject::Lease(lease) => write!(f, "lease {lease} has ended"),
             Subject::Call(cause) => f.write_str(cause),
         }?;
-        self.shortfall.iter().try_for_each(|shortfall| write!(f, ": {shortfall}"))
+        self.shortfall.iter().try_for_each(|shortfall| write!(f, ": {shortfall}"))?;
+        if self.is_certain { Ok(()) } else { f.write_str(" (not every arrangement was tried)") }
     }
 }
 

@@ -8,11 +8,12 @@ use apportion_resources::Value;
 
 use super::draft::{Draft, add_up};
 use super::resolved::{Request, SharedPolicy, Spec};
+use crate::cluster::Cluster;
 use crate::cluster::ask::{Ask, Selector};
 use crate::cluster::label::Constraint;
 use crate::cluster::policy::Policy;
 use crate::cluster::pool::{IntoResources, flatten};
-use crate::cluster::state::Core;
+use crate::cluster::queue::Charge;
 use crate::model::amount::{self, Amount};
 use crate::model::error::{Error, check_name};
 use crate::model::id::PoolId;
@@ -41,7 +42,7 @@ const MAX_PREFERENCES: usize = 64;
 /// ```
 #[must_use]
 pub struct RequestBuilder<'e> {
-    core: &'e Core,
+    cluster: &'e Cluster,
     fault: Option<Error>,
     draft: Draft<'e>,
     count: Option<usize>,
@@ -52,24 +53,26 @@ pub struct RequestBuilder<'e> {
 }
 
 impl<'e> RequestBuilder<'e> {
-    pub(crate) fn new(core: &'e Core) -> Self {
+    pub(crate) fn new(cluster: &'e Cluster) -> Self {
         let spec = Spec {
-            incarnation: core.frame.incarnation,
+            incarnation: cluster.frame.incarnation,
             asks: Vec::new(),
             members: 0,
-            total: vec![0; core.frame.schema.len()].into(),
+            total: vec![0; cluster.frame.schema.len()].into(),
             queue: None,
             policy: None,
             distinct_pools: false,
             spread_over: None,
             within: None,
-            is_plain: false,
+            charge: Charge::default(),
+            names_high_device: false,
+            is_fast: false,
         };
         let (constraints, preferences) = Default::default();
         Self {
-            core,
+            cluster,
             fault: None,
-            draft: Draft::new(core),
+            draft: Draft::new(cluster),
             count: None,
             constraints,
             preferences,
@@ -140,7 +143,8 @@ impl<'e> RequestBuilder<'e> {
         values: impl IntoIterator<Item = impl AsRef<str>>,
         negated: bool,
     ) -> Result<Constraint, Error> {
-        let labels = values.into_iter().map(|value| self.core.labels.intern(key, value.as_ref()));
+        let labels =
+            values.into_iter().map(|value| self.cluster.labels.intern(key, value.as_ref()));
         Ok(Constraint::new(key, labels.collect::<Result<_, _>>()?, negated))
     }
 
@@ -195,7 +199,7 @@ impl<'e> RequestBuilder<'e> {
     pub fn queue(self, path: &str) -> Self {
         self.step(|this| {
             this.spec.queue =
-                Some(this.core.queue_id(path).ok_or_else(|| Error::unknown_queue(path))?);
+                Some(this.cluster.queue_id(path).ok_or_else(|| Error::unknown_queue(path))?);
             Ok(())
         })
     }
@@ -217,9 +221,9 @@ impl<'e> RequestBuilder<'e> {
     /// policy and rules for the whole gang are not taken over. If nothing else is asked of this
     /// builder, the gang has only the added members.
     ///
-    /// Fitting unlike members is bin packing, so they are placed greedily: in the order given, and
-    /// then with those that found no room first, for up to eight orders. Such a gang may be refused
-    /// although some arrangement of it fits.
+    /// Fitting unlike members is bin packing. They are placed greedily, and if that fails, by an exact
+    /// search of bounded length that ignores policies, preferences and the evenness of a spread. If
+    /// that is cut short, the refusal is not [certain](crate::Refusal::is_certain).
     pub fn with(self, other: &Request) -> Self {
         self.step(|this| {
             if other.0.incarnation != this.spec.incarnation {
@@ -258,7 +262,7 @@ impl<'e> RequestBuilder<'e> {
     /// If a resource or queue is unknown; an amount is malformed, negative, finer than its unit or
     /// too large; or a limit is passed.
     pub fn build(self) -> Result<Request, Error> {
-        let Self { core, fault, draft, count, constraints, preferences, pool, mut spec } = self;
+        let Self { cluster, fault, draft, count, constraints, preferences, pool, mut spec } = self;
         fault.map_or(Ok(()), Err)?;
         let demand = draft.finish()?;
         let asks_nothing = count.is_none() && demand.units.iter().all(|&units| units == 0);
@@ -270,7 +274,7 @@ impl<'e> RequestBuilder<'e> {
             let count = count.unwrap_or(1);
             check_size(count)?;
             spec.members += count;
-            let need = core.index.need(&demand);
+            let need = cluster.index.need(&demand);
             spec.asks.insert(
                 0,
                 Ask { count, demand, need, selector: Selector { constraints, pool }, preferences },
@@ -282,9 +286,11 @@ impl<'e> RequestBuilder<'e> {
                 .ok_or_else(|| Error::invalid("the gang's total is too large"))?;
         }
         let first = &spec.asks[0];
-        spec.is_plain = spec.members == 1
-            && first.demand.ids.len() <= 1
-            && first.selector.constraints.is_empty()
+        spec.charge = Charge::new(cluster.layout(), &spec.total);
+        spec.names_high_device = spec.asks.iter().any(|ask| ask.demand.names_high_device());
+        spec.is_fast = spec.members == 1
+            && first.demand.is_narrow()
+            && !first.demand.shares_several_devices()
             && first.preferences.is_empty()
             && spec.spread_over.is_none()
             && spec.within.is_none();

@@ -2,48 +2,48 @@
 
 use apportion_resources::{Quantity, Value};
 
+use crate::cluster::Cluster;
 use crate::cluster::pool::{Demand, DeviceDemand, IdDemand, WHOLE, fault_in};
-use crate::cluster::state::Core;
 use crate::model::bits::bit;
 use crate::model::error::Error;
 use crate::model::limits::{MAX_DEVICE_KINDS, MAX_UNITS};
 use crate::model::schema::{Family, Kind, Resource};
 
 pub(super) struct Draft<'e> {
-    core: &'e Core,
-    /// By resource; for ids, 0 until `finish`.
+    cluster: &'e Cluster,
+    /// By resource; 0 for ids.
     units: Vec<u64>,
     devices: [DeviceDemand; MAX_DEVICE_KINDS],
     ids: Vec<IdDemand>,
 }
 
 impl<'e> Draft<'e> {
-    pub(super) fn new(core: &'e Core) -> Self {
-        let layout = core.layout();
+    pub(super) fn new(cluster: &'e Cluster) -> Self {
+        let layout = cluster.layout();
         let (units, ids) =
             (vec![0; layout.resources()], vec![IdDemand::default(); layout.id_resources]);
-        Self { core, units, devices: Default::default(), ids }
+        Self { cluster, units, devices: Default::default(), ids }
     }
 
     fn require(&self, name: &str, family: Family) -> Result<(Resource, usize), Error> {
-        let resource = self.core.frame.schema.require(name)?;
+        let resource = self.cluster.frame.schema.require(name)?;
         Ok((resource, resource.among(family).ok_or_else(|| fault_in(name, resource.kind()))?))
     }
 
     pub(super) fn add(&mut self, name: &str, value: Value) -> Result<(), Error> {
-        let resource = self.core.frame.schema.require(name)?;
+        let resource = self.cluster.frame.schema.require(name)?;
         match (value, resource.kind(), resource.among(Family::Ids)) {
             (Value::Scalar(count), _, Some(_)) => {
-                self.more_ids(name, self.core.frame.schema.units(resource, count)?, false)?;
+                self.more_ids(name, self.cluster.frame.schema.units(resource, count)?, false)?;
             }
             (Value::Scalar(amount), _, None) => {
                 let sum = resource.quantity(self.units[resource.index()]).checked_add(amount);
                 self.units[resource.index()] =
-                    self.core.frame.schema.units(resource, sum.unwrap_or(Quantity::MAX))?;
+                    self.cluster.frame.schema.units(resource, sum.unwrap_or(Quantity::MAX))?;
             }
             (Value::Ranges(ids), Kind::Ids, Some(ordinal)) => self.ids[ordinal].exact |= &ids,
             (Value::Set(names), Kind::Names, Some(ordinal)) => {
-                self.ids[ordinal].exact |= &self.core.member_names.ids(ordinal, names)?;
+                self.ids[ordinal].exact |= &self.cluster.member_names.ids(ordinal, names)?;
             }
             (_, kind, _) => return Err(fault_in(name, kind)),
         }
@@ -69,7 +69,7 @@ impl<'e> Draft<'e> {
 
     pub(super) fn shares(&mut self, name: &str, count: usize, each: Quantity) -> Result<(), Error> {
         let (resource, kind) = self.require(name, Family::Devices)?;
-        let share = self.core.frame.schema.units(resource, each)?;
+        let share = self.cluster.frame.schema.units(resource, each)?;
         if share > WHOLE.into() {
             return Err(Error::invalid(format!("a share of one {name} is at most 1, not {each}")));
         }
@@ -97,7 +97,7 @@ impl<'e> Draft<'e> {
     }
 
     fn device_count(&self, name: &str, count: u64) -> Result<u8, Error> {
-        match self.core.layout().max_devices {
+        match self.cluster.layout().max_devices {
             most if count <= most as u64 => Ok(count as u8),
             most => Err(Error::limit(format!(
                 "no pool has {count} {name}: this engine was built for at most {most} devices a pool"
@@ -111,7 +111,7 @@ impl<'e> Draft<'e> {
         resource: Resource,
         mut demand: DeviceDemand,
     ) -> Result<DeviceDemand, Error> {
-        let name = self.core.frame.schema.name(resource);
+        let name = self.cluster.frame.schema.name(resource);
         let (units, whole) = (self.units[resource.index()], u64::from(WHOLE));
         let pinned = demand.pinned.count_ones() as u8;
         (demand.count, demand.share) = match (units, demand.count) {
@@ -138,32 +138,17 @@ impl<'e> Draft<'e> {
     }
 
     pub(super) fn finish(mut self) -> Result<Demand, Error> {
-        for resource in self.core.frame.schema.resources() {
-            if let Some(ordinal) = resource.among(Family::Ids) {
-                self.units[resource.index()] = self.ids[ordinal].count();
-            } else if let Some(kind) = resource.among(Family::Devices) {
-                let demand = self.settle_devices(resource, self.devices[kind])?;
-                self.units[resource.index()] = u64::from(demand.count) * u64::from(demand.share);
-                self.devices[kind] = demand;
-            }
+        for resource in self.cluster.frame.schema.of(Family::Devices) {
+            let kind = resource.ordinal();
+            self.devices[kind] = self.settle_devices(resource, self.devices[kind])?;
         }
-        if self.ids.iter().all(|demand| demand.count() == 0) {
-            self.ids.clear();
-        }
-        let layout = self.core.layout();
-        let mut counts = self.units[..layout.counted()].to_vec();
-        counts.resize(layout.shape.counts, 0);
-        Ok(Demand {
-            counts: counts.into(),
-            units: self.units.into(),
-            devices: self.devices,
-            ids: self.ids.into(),
-        })
+        let layout = self.cluster.layout();
+        Ok(Demand::new(layout, &self.units[..layout.scalars], self.devices, self.ids))
     }
 }
 
 /// The units of `members` that each ask for `units`, added to `total`.
-pub(super) fn add_up(total: &mut [u64], units: &[u64], members: usize) -> Option<()> {
+pub(crate) fn add_up(total: &mut [u64], units: &[u64], members: usize) -> Option<()> {
     total.iter_mut().zip(units).try_for_each(|(total, units)| {
         *total = units
             .checked_mul(members as u64)?

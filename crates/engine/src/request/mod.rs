@@ -5,5 +5,6 @@ mod draft;
 mod resolved;
 
 pub use builder::RequestBuilder;
+pub(crate) use draft::add_up;
 pub use resolved::Request;
 pub(crate) use resolved::Spec;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::cluster::ask::Ask;
 use crate::cluster::policy::Policy;
+use crate::cluster::queue::Charge;
 use crate::model::id::QueueId;
 
 /// What a lease is to hold. Build it once with [`Engine::request`](crate::Engine::request), and
@@ -26,8 +27,11 @@ pub(crate) struct Spec {
     pub(crate) distinct_pools: bool,
     pub(crate) spread_over: Option<Box<str>>,
     pub(crate) within: Option<Box<str>>,
-    /// One member, which cares for no labels, and asks for no ids if the schema has several kinds.
-    pub(crate) is_plain: bool,
+    /// `total`, as a queue counts it.
+    pub(crate) charge: Charge,
+    pub(crate) names_high_device: bool,
+    /// One member with no preferences, which the fast path can place.
+    pub(crate) is_fast: bool,
 }
 
 impl Request {

@@ -41,52 +41,59 @@ impl Ledger {
 
     fn find_fault(&self) -> Result<(), String> {
         let (snapshot, cut) = (self.snapshot(), &self.snapshot().0);
-        let (layout, places, resources) =
-            (&cut.frame.layout, cut.places() as usize, cut.frame.schema.len());
+        let (places, resources) = (cut.places as usize, cut.frame.schema.len());
         let mut held = Holdings {
             members: vec![0; places],
             units: vec![0; places * resources],
             ..Holdings::default()
         };
-        let mut queues = vec![Usage::none(resources); cut.usage.len()];
+        let mut queues = vec![(0, vec![0; resources]); cut.usage.len()];
 
         for (id, payload) in self.payloads() {
-            let mut lease = Usage { leases: 1, ..Usage::none(resources) };
+            let mut total = vec![0; resources];
             for member in payload.members() {
-                let (holding, pool) = (member.holding(), member.placement.pool);
+                let (pool, placement, (_, shares)) =
+                    (member.pool(), member.placement(), member.devices());
                 snapshot
                     .pool(pool)
                     .ok_or_else(|| format!("lease {id} is on {pool}, which is gone"))?;
                 held.members[pool.index()] += 1;
-                holding.add_units_to(layout, &mut lease.units);
-                for resource in 0..resources {
-                    held.units[pool.index() * resources + resource] +=
-                        u128::from(holding.units(layout, resource));
+                for (resource, units) in member.units().into_iter().map(u128::from).enumerate() {
+                    held.units[pool.index() * resources + resource] += units;
+                    total[resource] += units;
                 }
-                for (kind, &devices) in member.placement.devices.iter().enumerate() {
+                for (kind, &devices) in placement.devices.iter().enumerate() {
                     for device in ones(devices) {
                         *held.shares.entry((pool.index, kind, device)).or_default() +=
-                            i32::from(holding.shares[kind]);
+                            i32::from(shares[kind]);
                     }
                 }
-                for (ordinal, ids) in member.placement.held_ids() {
+                for (ordinal, ids) in placement.held_ids() {
                     held.ids.entry((pool.index, ordinal)).or_default().extend(ids.ranges());
                 }
             }
             if let Some(index) = payload.queue() {
                 let queue =
                     cut.tree.at(index).ok_or_else(|| format!("the queue of lease {id} is gone"))?;
-                cut.tree.lineage(queue).for_each(|queue| queues[queue.id.index()].add(&lease, 1));
+                for above in cut.tree.lineage(queue) {
+                    let (leases, units) = &mut queues[above.id.index()];
+                    *leases += 1;
+                    units.iter_mut().zip(&total).for_each(|(sum, units)| *sum += units);
+                }
             }
         }
 
         for pool in snapshot.pools() {
             held.check(pool).map_err(|fault| format!("pool {:?} {fault}", pool.name()))?;
         }
+        let agrees = |(leases, units): &(u32, Vec<u128>), usage: &Usage| {
+            *leases == usage.leases
+                && units.iter().copied().eq(usage.units.iter().map(|&it| it.into()))
+        };
         match cut
             .tree
             .queues()
-            .find(|queue| queues[queue.id.index()] != cut.usage[queue.id.index()])
+            .find(|it| !agrees(&queues[it.id.index()], &cut.usage[it.id.index()]))
         {
             Some(queue) => Err(format!("queue {:?} disagrees with its leases", queue.path)),
             None => Ok(()),
@@ -123,12 +130,10 @@ impl Holdings {
                     }
                 }
             }
-            if let (Some(ordinal), Some(sets)) =
-                (resource.among(Family::Ids), pool.id_sets(resource))
-            {
+            if let Some(ordinal) = resource.among(Family::Ids) {
                 let ids: RangeSet =
                     self.ids.get(&(index, ordinal)).into_iter().flatten().cloned().collect();
-                if ids.len() != used || ids != sets.held(pool.capacity_ids(resource)) {
+                if ids.len() != used || ids != pool.held_ids(ordinal) {
                     return Err(format!("disagrees with its leases about which {name} are held"));
                 }
             }

@@ -1,99 +1,93 @@
-//! The contents of a snapshot. Pages that have not changed are shared with the one before.
+//! The contents of a snapshot. Pools lie in a tree of the same shape as the dirty marks, and the
+//! parts that have not changed are shared with the snapshot before.
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use crate::cluster::lease::LeaseTable;
-use crate::cluster::object::Object;
-use crate::cluster::pool::{Frame, IdSets, IdSource, PoolView, room_words};
+use crate::cluster::pool::{Details, PoolView};
 use crate::cluster::queue::{Tree, Usage};
-use crate::mcas::{NEVER_SEEN, State};
-use crate::sync::tuning::PAGE;
+use crate::mcas::dirty::{FANOUT, Seen};
+use crate::mcas::{Image, Version};
+use crate::model::frame::Frame;
 
 /// The engine as it was when the clock advanced to `epoch`.
 pub(crate) struct Cut {
     pub(crate) frame: Frame,
-    pub(crate) epoch: u64,
-    pub(crate) pages: Vec<Arc<Page>>,
-    pub(crate) tree: Arc<Tree>,
+    pub(super) epoch: u64,
+    pub(super) places: u32,
+    pub(super) branches: Vec<Node<Branch>>,
+    pub(super) tree: Arc<Tree>,
     /// Of each queue's subtree, by index.
-    pub(crate) usage: Vec<Usage>,
+    pub(super) usage: Vec<Usage>,
     /// Only if somebody was waiting for a ledger.
-    pub(crate) leases: Option<LeaseTable>,
+    pub(super) leases: Option<LeaseTable>,
 }
 
-/// A run of pools.
-pub(crate) struct Page {
-    pub(crate) rooms: Column<u64>,
-    /// By the order of a pool's object cells.
-    pub(crate) objects: SmallVec<[Arc<Column<Object>>; 2]>,
-}
+/// A part of the tree, and how far its word of dirty marks has been followed.
+pub(super) type Node<T> = (Seen, Option<Arc<T>>);
+pub(super) type Branch = [Node<Leaf>; FANOUT];
 
-/// The contents of one cell of each pool in a page, and the versions that they were read from.
+/// Copies of a run of pools.
 #[derive(Clone)]
-pub(crate) struct Column<T> {
-    pub(crate) versions: Vec<u64>,
-    pub(crate) values: Vec<T>,
+pub(super) struct Leaf {
+    pub(super) versions: [Version; FANOUT],
+    /// Where in `lines` each pool's end. An absent pool has none.
+    ends: [u16; FANOUT],
+    lines: Vec<Image>,
+    /// Each with the header that named it. They seldom change, so they are shared on their own.
+    details: Arc<[Option<(u64, Arc<Details>)>; FANOUT]>,
 }
 
-impl<T> Default for Column<T> {
+impl Default for Leaf {
     fn default() -> Self {
-        Self { versions: Vec::new(), values: Vec::new() }
-    }
-}
-
-impl Column<u64> {
-    /// Makes room for more pools, which have yet to be read.
-    pub(crate) fn resize(&mut self, pools: usize, width: usize) {
-        self.versions.resize(pools, NEVER_SEEN);
-        self.values.resize(pools * width, 0);
-    }
-}
-
-impl Column<Object> {
-    /// Replaces a pool's object, or adds the next pool's.
-    pub(crate) fn set(&mut self, at: usize, version: u64, value: Object) {
-        if at < self.values.len() {
-            (self.versions[at], self.values[at]) = (version, value);
-        } else {
-            self.versions.push(version);
-            self.values.push(value);
+        Self {
+            versions: [Version::NEVER_SEEN; FANOUT],
+            ends: [0; FANOUT],
+            lines: Vec::new(),
+            details: Arc::default(),
         }
+    }
+}
+
+impl Leaf {
+    #[inline]
+    fn span(&self, at: usize) -> std::ops::Range<usize> {
+        at.checked_sub(1).map_or(0, |before| self.ends[before].into())..self.ends[at].into()
+    }
+
+    pub(super) fn set_lines(&mut self, at: usize, lines: &[Image]) {
+        let span = self.span(at);
+        if span.len() == lines.len() {
+            return self.lines[span].copy_from_slice(lines);
+        }
+        self.ends[at..]
+            .iter_mut()
+            .for_each(|end| *end = *end + lines.len() as u16 - span.len() as u16);
+        self.lines.reserve_exact(lines.len().saturating_sub(span.len()));
+        self.lines.splice(span, lines.iter().copied());
+    }
+
+    /// The header that named the details that it has for a pool.
+    pub(super) fn details_header(&self, at: usize) -> Option<u64> {
+        self.details[at].as_ref().map(|&(header, _)| header)
+    }
+
+    pub(super) fn set_details(&mut self, at: usize, details: Option<(u64, Arc<Details>)>) {
+        Arc::make_mut(&mut self.details)[at] = details;
     }
 }
 
 impl Cut {
-    pub(crate) fn empty(frame: Frame) -> Self {
-        Self {
-            frame,
-            epoch: 0,
-            pages: Vec::new(),
-            tree: Arc::default(),
-            usage: Vec::new(),
-            leases: None,
-        }
+    pub(super) fn empty(frame: Frame) -> Self {
+        let (branches, tree, usage) = Default::default();
+        Self { frame, epoch: 0, places: 0, branches, tree, usage, leases: None }
     }
 
-    pub(crate) fn places(&self) -> u32 {
-        let last =
-            self.pages.last().map(|page| (self.pages.len() - 1) * PAGE + page.rooms.versions.len());
-        last.unwrap_or(0) as u32
-    }
-
-    pub(crate) fn pool(&self, index: u32) -> Option<PoolView<'_>> {
-        let (page, at) = (self.pages.get(index as usize / PAGE)?, index as usize % PAGE);
-        let width = room_words(&self.frame.layout);
-        let words = page.rooms.values.get(at * width..(at + 1) * width)?;
-        let definition = page.objects[0].values[at].definition();
-        let pool = PoolView { frame: &self.frame, index, words, definition, ids: self };
-        (pool.room().status().state != State::Absent).then_some(pool)
-    }
-}
-
-impl IdSource for Cut {
-    fn id_sets(&self, pool: u32, ordinal: usize) -> Arc<IdSets> {
-        let page = &self.pages[pool as usize / PAGE];
-        Arc::clone(page.objects[1 + ordinal].values[pool as usize % PAGE].ids())
+    #[inline]
+    pub(super) fn pool(&self, index: u32) -> Option<PoolView<'_>> {
+        let (leaf, at) = (index as usize / FANOUT, index as usize % FANOUT);
+        let leaf = self.branches.get(leaf / FANOUT)?.1.as_ref()?[leaf % FANOUT].1.as_ref()?;
+        let (_, details) = leaf.details[at].as_ref()?;
+        PoolView::new(&self.frame, index, &leaf.lines[leaf.span(at)], details)
     }
 }

@@ -315,9 +315,9 @@ impl<'a> Question<'a> {
 /// How much of a resource the pool could give, in the form that `ask` wants it.
 fn available(pool: PoolView<'_>, ask: &Ask, resource: Resource, when: When) -> u64 {
     match (resource.among(Family::Ids), when) {
-        (Some(ordinal), When::Now) => ask.demand.ids[ordinal].available(&pool.free_ids(resource)),
+        (Some(ordinal), When::Now) => ask.demand.ids[ordinal].available(pool.free_of(ordinal)),
         (Some(ordinal), When::Idle) => {
-            ask.demand.ids[ordinal].available(pool.capacity_ids(resource))
+            ask.demand.ids[ordinal].available(pool.capacity_ids(resource).into())
         }
         (None, When::Now) => pool.room().available(&ask.demand, resource.index()),
         (None, When::Idle) => match resource.among(Family::Devices) {

@@ -44,7 +44,7 @@ pub(super) fn members_held(pool: PoolView<'_>, ask: &Ask, resource: Resource, wh
 fn by_ids(demand: &IdDemand, free: &RangeSet) -> u64 {
     let more = u64::from(demand.more);
     if !demand.exact.is_empty() {
-        demand.fits(free).into()
+        demand.fits(free.into()).into()
     } else if demand.in_a_row {
         free.ranges().map(|run| (u64::from(run.end() - run.start()) + 1) / more).sum()
     } else {

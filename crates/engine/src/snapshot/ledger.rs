@@ -1,12 +1,10 @@
 //! A snapshot with its leases.
 
 use std::fmt;
-use std::sync::Arc;
 
 use super::view::Snapshot;
 use crate::cluster::lease::{LeaseInfo, LeaseTable, Payload};
 use crate::model::id::{LeaseId, PoolId, QueueId};
-use crate::snapshot::cut::Cut;
 
 /// Every pool, queue and lease, at one instant.
 ///
@@ -24,8 +22,8 @@ use crate::snapshot::cut::Cut;
 pub struct Ledger(Snapshot);
 
 impl Ledger {
-    pub(crate) fn new(cut: Arc<Cut>) -> Self {
-        Self(Snapshot(cut))
+    pub(super) fn new(snapshot: Snapshot) -> Self {
+        Self(snapshot)
     }
 
     /// The pools and queues, at the same instant.
@@ -40,7 +38,7 @@ impl Ledger {
 
     /// The leases with a member on this pool. This goes through every lease.
     pub fn on_pool(&self, pool: PoolId) -> impl Iterator<Item = LeaseInfo> {
-        self.select(move |payload| payload.members().any(|member| member.placement.pool == pool))
+        self.select(move |payload| payload.members().any(|member| member.pool() == pool))
     }
 
     /// The leases of this queue and its descendants. This goes through every lease.
@@ -65,11 +63,11 @@ impl Ledger {
 
     pub(crate) fn payloads(&self) -> impl ExactSizeIterator<Item = (LeaseId, Payload<'_>)> {
         let cut = &*self.0.0;
-        let LeaseTable { leases, words } =
+        let LeaseTable { leases, entries } =
             cut.leases.as_ref().expect("scans include them for a ledger");
         leases
             .iter()
-            .map(|&(id, start)| (id, Payload { frame: &cut.frame, words: &words[start..] }))
+            .map(|(id, span)| (*id, Payload { frame: &cut.frame, entries: &entries[span.clone()] }))
     }
 }
 

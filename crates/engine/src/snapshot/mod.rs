@@ -1,7 +1,7 @@
 //! The whole engine at one instant.
 
 mod audit;
-pub(crate) mod cut;
+mod cut;
 mod explain;
 mod fit;
 mod ledger;
@@ -10,4 +10,5 @@ mod view;
 
 pub use explain::Explanation;
 pub use ledger::Ledger;
+pub(crate) use scan::Snapshots;
 pub use view::Snapshot;

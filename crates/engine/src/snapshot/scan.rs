@@ -5,120 +5,157 @@
 
 use std::sync::Arc;
 
-use crate::allocate::timings::Timings;
-use crate::cluster::object::{Object, TREE, companion, companions};
-use crate::cluster::pool::room_words;
-use crate::cluster::queue::{Account, Usage};
-use crate::cluster::state::Core;
-use crate::mcas::Cell;
-use crate::mcas::storage::Words;
-use crate::snapshot::cut::{Column, Cut, Page};
+use super::cut::{Branch, Cut, Leaf, Node};
+use super::ledger::Ledger;
+use super::view::Snapshot;
+use crate::cluster::Cluster;
+use crate::cluster::object::{Object, TREE, details_cell};
+use crate::cluster::pool::copy_pool;
+use crate::cluster::queue::Usage;
+use crate::cluster::status::{State, Status};
+use crate::mcas::dirty::{FANOUT, Seen, branches};
+use crate::mcas::{Cell, Image, Version};
+use crate::model::bits::ones;
 use crate::sync::Ordering::SeqCst;
-use crate::sync::tuning::PAGE;
+use crate::sync::{ArcSwap, AtomicU64};
 
-impl Core {
+pub(crate) struct Snapshots {
+    published: ArcSwap<Cut>,
+    /// Callers who are waiting for a snapshot with leases. `SeqCst`: it is raised before the clock
+    /// is read, so each scanner of a later cut sees it.
+    ledger_calls: AtomicU64,
+}
+
+impl Snapshots {
+    pub(crate) fn new(cluster: &Cluster) -> Self {
+        Self {
+            published: ArcSwap::from_pointee(Cut::empty(cluster.frame.clone())),
+            ledger_calls: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn last(&self) -> Snapshot {
+        Snapshot(self.published.load_full())
+    }
+
     /// A cut that began after this call did.
-    pub(crate) fn snapshot(&self) -> Arc<Cut> {
-        let _timer = self.timings.as_ref().map(Timings::time_snapshot);
-        let wanted = self.store.clock() + 1;
+    pub(crate) fn take(&self, cluster: &Cluster) -> Snapshot {
+        let wanted = cluster.store.clock() + 1;
         let mut last = self.published.load_full();
         while last.epoch < wanted {
             let epoch = last.epoch + 1;
-            self.store.begin_cut(epoch);
-            if let Some(cut) = self.scan(&last, epoch) {
+            cluster.store.begin_cut(epoch);
+            let with_leases = self.ledger_calls.load(SeqCst) > 0;
+            if let Some(cut) =
+                (Scanner { cluster, epoch, lines: Vec::new() }).scan(&last, with_leases)
+            {
                 self.published.compare_and_swap(&last, Arc::new(cut));
-                self.store.end_cut(epoch);
+                cluster.store.end_cut(epoch);
             }
             last = self.published.load_full();
         }
-        last
+        Snapshot(last)
     }
 
-    /// As `snapshot`, with the leases. While this waits every scanner includes them, or else quick
-    /// scans without them would publish each cut first, and this one would starve.
-    pub(crate) fn snapshot_with_leases(&self) -> Arc<Cut> {
-        // SeqCst: raised before the clock is read, so that each scanner of a later cut sees it.
+    /// As `take`, with the leases. While this waits every scanner includes them, or else quick scans
+    /// without them would publish each cut first, and this one would starve.
+    pub(crate) fn take_ledger(&self, cluster: &Cluster) -> Ledger {
         self.ledger_calls.fetch_add(1, SeqCst);
-        let cut = self.snapshot();
+        let snapshot = self.take(cluster);
         self.ledger_calls.fetch_sub(1, SeqCst);
-        cut
+        Ledger::new(snapshot)
+    }
+}
+
+/// Its methods give `None` if another scanner has published the cut.
+struct Scanner<'a> {
+    cluster: &'a Cluster,
+    epoch: u64,
+    lines: Vec<Image>,
+}
+
+impl Scanner<'_> {
+    fn read(&self, cell: Cell) -> Image {
+        self.cluster.store.read_at(cell, self.epoch).1
     }
 
-    /// `None` means that another scanner has published the cut.
-    fn scan(&self, last: &Cut, epoch: u64) -> Option<Cut> {
-        let places = self.places() as usize;
-        let mut pages = Vec::with_capacity(places.div_ceil(PAGE));
-        for first in (0..places).step_by(PAGE) {
-            let (pools, old) =
-                (first as u32..places.min(first + PAGE) as u32, last.pages.get(first / PAGE));
-            let is_unchanged = |page: &&Arc<Page>| {
-                let versions = &page.rooms.versions;
-                versions.len() == pools.len()
-                    && self.store.next_changed_pool(pools.start, versions, pools.start).is_none()
-            };
-            pages.push(match old.filter(is_unchanged) {
-                Some(page) => Arc::clone(page),
-                None => Arc::new(self.scan_page(pools, old.map(|page| &**page), epoch)?),
-            });
-        }
+    fn scan(&mut self, last: &Cut, with_leases: bool) -> Option<Cut> {
+        let (cluster, epoch, places) = (self.cluster, self.epoch, self.cluster.places());
+        let mut all = last.branches.clone();
+        all.resize(branches(places), Node::default());
+        all.iter_mut()
+            .enumerate()
+            .try_for_each(|(number, branch)| self.update_branch(number, branch))?;
 
-        let tree = Arc::clone(self.store.object_at(TREE, epoch)?.1.tree());
-        let mut usage = vec![Usage::none(self.frame.schema.len()); tree.places.len()];
-        for queue in tree.queues() {
-            let read = |slot: &[_]| Account(slot).usage(queue);
-            usage[queue.id.index()] =
-                self.store.read_at(Cell::queue(queue.id.index), epoch, read)?.1;
-        }
-        Usage::sum_subtrees(&tree, &mut usage);
-
+        let tree = Arc::clone(cluster.store.object_at(&self.read(TREE), epoch)?.tree());
+        let usage = Usage::of_queues(cluster.layout(), &tree, |cell| self.read(cell));
         // Reading the pools has finished every commit from before the cut, effects included.
-        let leases = match self.ledger_calls.load(SeqCst) {
-            0 => None,
-            _ => Some(self.records().scan(epoch)?),
-        };
-        Some(Cut { frame: self.frame.clone(), epoch, pages, tree, usage, leases })
+        let leases = if with_leases { Some(cluster.records().scan(epoch)?) } else { None };
+        Some(Cut {
+            frame: cluster.frame.clone(),
+            epoch,
+            places,
+            branches: all,
+            tree,
+            usage,
+            leases,
+        })
     }
 
-    fn scan_page(
-        &self,
-        pools: std::ops::Range<u32>,
-        old: Option<&Page>,
-        epoch: u64,
-    ) -> Option<Page> {
-        let (layout, width) = (self.layout(), room_words(self.layout()));
-        let mut rooms = old.map_or_else(Column::default, |page| page.rooms.clone());
-        rooms.resize(pools.len(), width);
-        let mut from = pools.start;
-        let mut objects: smallvec::SmallVec<_> = match old {
-            Some(page) => page.objects.clone(),
-            None => (0..companions(layout)).map(|_| Arc::default()).collect(),
-        };
-        while let Some(pool) = self.store.next_changed_pool(pools.start, &rooms.versions, from) {
-            let at = (pool - pools.start) as usize;
-            let words = &mut rooms.values[at * width..][..width];
-            let copy = |slot: &[_]| {
-                words.iter_mut().enumerate().for_each(|(at, word)| *word = slot.at(at))
-            };
-            rooms.versions[at] = self.store.read_at(Cell::pool(pool), epoch, copy)?.0;
-            for (which, column) in objects.iter_mut().enumerate() {
-                self.scan_object(companion(layout, pool, which), column, at, epoch)?;
+    fn update_branch(&mut self, number: usize, (seen, branch): &mut Node<Branch>) -> Option<()> {
+        let leaves;
+        (leaves, *seen) = self.cluster.store.dirty.take_branch(number, *seen);
+        if leaves != 0 {
+            let branch = Arc::make_mut(branch.get_or_insert_default());
+            for child in ones(leaves) {
+                self.update_leaf(number * FANOUT + child, &mut branch[child])?;
+                if branch[child].0 == Seen::default() {
+                    *seen = Seen::default();
+                }
             }
-            from = pool + 1;
-        }
-        Some(Page { rooms, objects })
-    }
-
-    fn scan_object(
-        &self,
-        cell: Cell,
-        column: &mut Arc<Column<Object>>,
-        at: usize,
-        epoch: u64,
-    ) -> Option<()> {
-        if column.versions.get(at) != Some(&self.store.version(cell)) {
-            let (version, value) = self.store.object_at(cell, epoch)?;
-            Arc::make_mut(column).set(at, version, value);
         }
         Some(())
+    }
+
+    fn update_leaf(&mut self, number: usize, (seen, leaf): &mut Node<Leaf>) -> Option<()> {
+        let (store, pools) =
+            (&self.cluster.store, self.cluster.store.dirty.take_leaf(number, *seen));
+        let places = self.cluster.places();
+        *seen = pools.1;
+        for (at, pool) in ones(pools.0)
+            .map(|at| (at, (number * FANOUT + at) as u32))
+            .take_while(|it| it.1 < places)
+        {
+            if leaf.as_ref().is_some_and(|leaf| store.is_at(Cell::pool(pool), leaf.versions[at])) {
+                continue;
+            }
+            // A pool that has changed since the cut began has lost its mark, so the next scan must look.
+            if self.copy(pool, Arc::make_mut(leaf.get_or_insert_default()), at)?
+                == Version::NEVER_SEEN
+            {
+                *seen = Seen::default();
+            }
+        }
+        Some(())
+    }
+
+    fn copy(&mut self, pool: u32, leaf: &mut Leaf, at: usize) -> Option<Version> {
+        let (store, epoch) = (&self.cluster.store, self.epoch);
+        let (version, main) = store.read_at(Cell::pool(pool), epoch);
+        self.lines.clear();
+        if Status::of(&main).state == State::Absent {
+            leaf.set_details(at, None);
+        } else {
+            let read = |cell| store.read_at(cell, epoch).1;
+            copy_pool(self.cluster.layout(), pool, main, read, |line| self.lines.push(line));
+            let name = read(details_cell(pool));
+            if leaf.details_header(at) != Some(name.header) {
+                let Object::Details(details) = store.object_at(&name, epoch)? else { return None };
+                leaf.set_details(at, Some((name.header, details)));
+            }
+        }
+        leaf.set_lines(at, &self.lines);
+        leaf.versions[at] = version;
+        Some(version)
     }
 }

@@ -27,7 +27,7 @@ use crate::snapshot::cut::Cut;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Snapshot(pub(crate) Arc<Cut>);
+pub struct Snapshot(pub(super) Arc<Cut>);
 
 impl Snapshot {
     /// Its place in the order of this engine's snapshots. Before the first, there is an empty one, 0.
@@ -42,7 +42,7 @@ impl Snapshot {
 
     /// The pools, by [index](PoolId::index).
     pub fn pools(&self) -> impl Iterator<Item = PoolView<'_>> + Clone {
-        (0..self.0.places()).filter_map(|index| self.0.pool(index))
+        (0..self.0.places).filter_map(|index| self.0.pool(index))
     }
 
     /// One pool, if it was there.

@@ -33,7 +33,7 @@ fn account_for(slab: &Shared, owned: [Vec<u32>; 3]) {
 #[test]
 fn two_threads_grow_the_table() {
     explore(4, [true, false], || {
-        let slab = Arc::new(Slab::new(ROWS as usize, 1));
+        let slab = Arc::new(Slab::new(ROWS as usize));
         let (a, b) = race(&slab, |it| shuffle(it, 1, 0), |it| shuffle(it, 2, 0));
         let first = a == [0];
         account_for(&slab, [a, b, vec![]]);
@@ -45,7 +45,7 @@ fn two_threads_grow_the_table() {
 #[test]
 fn a_pop_races_the_return_of_the_same_row() {
     explore(3, [true, false], || {
-        let slab = Arc::new(Slab::new(ROWS as usize, 1));
+        let slab = Arc::new(Slab::new(ROWS as usize));
         let first = shuffle(&slab, 1, 0);
         let (a, b) = race(&slab, |it| shuffle(it, 1, 0), |it| shuffle(it, 3, 1));
         let got_the_top = a == [1];

@@ -4,10 +4,10 @@
 //! only for nothing. So a demand that fits is always admitted; one that nearly fits may be too. The
 //! top bit of each lane is clear, and absorbs borrows.
 
-use crate::cluster::pool::{Demand, Room, WHOLE};
-use crate::mcas::State;
-use crate::mcas::storage::Words;
-use crate::model::layout::Layout;
+use crate::cluster::pool::{Demand, MANY_DEVICES, Room, WHOLE};
+use crate::cluster::status::State;
+use crate::mcas::Image;
+use crate::model::layout::{Layout, MAIN_SCALARS};
 use crate::model::limits::low_bits;
 use crate::model::schema::{Kind, Schema};
 
@@ -15,6 +15,8 @@ use crate::model::schema::{Kind, Schema};
 pub(super) const LANE_BITS: u32 = 50;
 /// More lanes would be too coarse to tell much. Other resources are checked pool by pool.
 const MAX_LANES: usize = 8;
+/// An amount that fills any lane.
+const ANYTHING: u64 = 1 << 62;
 
 #[derive(Clone, Copy, Debug)]
 enum Source {
@@ -43,6 +45,7 @@ impl Lane {
 
 #[derive(Debug)]
 pub(super) struct Lanes {
+    layout: Layout,
     lanes: Box<[Lane]>,
     width: u32,
     guards: u64,
@@ -78,7 +81,7 @@ impl Lanes {
         };
         let each = (0..sources.len()).fold(0, |word, _| word << width | 1);
         let lanes = sources.into_iter().map(lane).collect();
-        Self { lanes, width, guards: each << bits, all: each * low_bits(bits) }
+        Self { layout: *layout, lanes, width, guards: each << bits, all: each * low_bits(bits) }
     }
 
     #[inline]
@@ -106,13 +109,40 @@ impl Lanes {
         })
     }
 
+    /// The tightest bound on a pool, which has `free_ids` of the resource with each ordinal.
     #[inline]
-    pub(super) fn of_room(&self, room: Room<'_, impl Words + ?Sized>) -> u64 {
+    pub(super) fn of_room(&self, room: Room<'_>, free_ids: impl Fn(usize) -> u64) -> u64 {
+        self.of_known(room, |_| true, free_ids)
+    }
+
+    /// A bound from a pool's main line alone. What is elsewhere may be anything.
+    #[inline]
+    pub(super) fn of_main(&self, main: &Image) -> u64 {
+        let is_known = |source| match source {
+            Source::Counted(resource) => resource < MAIN_SCALARS.min(self.layout.scalars),
+            Source::LargestShare(kind) | Source::WholeDevices(kind) => {
+                kind == 0 && main.header & MANY_DEVICES == 0
+            }
+        };
+        self.of_known(Room::main(&self.layout, main), is_known, |_| ANYTHING)
+    }
+
+    #[inline(always)]
+    fn of_known(
+        &self,
+        room: Room<'_>,
+        is_known: impl Fn(Source) -> bool,
+        free_ids: impl Fn(usize) -> u64,
+    ) -> u64 {
         if room.status().state != State::Open {
             return 0;
         }
         self.pack(|source| match source {
-            Source::Counted(resource) => room.free(resource).max(0) as u64,
+            _ if !is_known(source) => ANYTHING,
+            Source::Counted(resource) => match resource.checked_sub(self.layout.scalars) {
+                None => room.free(resource).max(0) as u64,
+                Some(ordinal) => free_ids(ordinal),
+            },
             Source::LargestShare(kind) => room.devices(kind).largest().into(),
             Source::WholeDevices(kind) => room.devices(kind).holding(WHOLE).count_ones().into(),
         })

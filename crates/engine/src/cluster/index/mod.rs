@@ -11,6 +11,8 @@
 //! Bounds alone cannot tell that one pool has the CPUs and another the memory. So the higher nodes
 //! also remember a few *misses*, requests that no pool below can hold. A miss goes in marked, is
 //! checked, and is unmarked; raising removes each miss that the pool can now hold, marked or not.
+//! Where the lanes cannot see the reason, such as a port that is taken or a label, the miss is the
+//! request's serial number instead, and any raise removes it.
 //!
 //! Every access is `SeqCst`: a raiser writes a cell and then reads the index, while a lowerer
 //! writes the index and then reads the cell, and one of them must see the other.
@@ -19,5 +21,5 @@ mod lanes;
 mod tree;
 mod walk;
 
-pub(crate) use tree::Index;
+pub(crate) use tree::{Index, Need};
 pub(crate) use walk::{Probe, Visit};

@@ -1,23 +1,61 @@
 //! The words of the index, and the three ways to change them.
 
+use std::hash::{Hash, Hasher};
+
+use crossbeam_utils::CachePadded;
+
 use super::lanes::{LANE_BITS, Lanes};
 use crate::cluster::pool::{Demand, Room};
-use crate::mcas::storage::Words;
+use crate::mcas::Image;
 use crate::model::layout::Layout;
 use crate::model::schema::Schema;
 use crate::sync::AtomicU64;
-use crate::sync::Ordering::SeqCst;
+use crate::sync::Ordering::{Relaxed, SeqCst};
 use crate::sync::tuning::{FANOUT_BITS, MISSES};
 
-/// A bound is `mark:13 | has_misses | lanes`, and a miss is `mark:13 | 0 | lanes`. The mark is a
-/// handle's id plus one. A single bit would not do: after a raise had cleared it, another search
+/// A bound is `mark:13 | has_misses | lanes`, and a miss is `mark:13 | 0 | lanes` or
+/// `mark:13 | 1 | serial`. The mark is a handle's id plus one.
+/// A single bit would not do: after a raise had cleared it, another search
 /// could set it again and let the first one's stale lowering through.
 const HAS_MISSES: u64 = 1 << LANE_BITS;
+const IS_SERIAL: u64 = HAS_MISSES;
 const MARK_SHIFT: u32 = LANE_BITS + 1;
 const MARK: u64 = u64::MAX << MARK_SHIFT;
 
 /// Below this, going through the pools costs little more than remembering would.
-const FIRST_LEVEL_WITH_MISSES: usize = 2;
+pub(super) const FIRST_LEVEL_WITH_MISSES: usize = 2;
+
+/// One kind of member of one request, in the index's terms.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(crate) struct Need {
+    /// What a bound must admit for it to fit.
+    pub(super) lanes: u64,
+    /// The miss that stands for it alone.
+    pub(super) serial: u64,
+}
+
+/// Requests that ask for the same are equal, whatever their serial numbers.
+impl PartialEq for Need {
+    fn eq(&self, other: &Self) -> bool {
+        self.lanes == other.lanes
+    }
+}
+
+impl Hash for Need {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.lanes.hash(state);
+    }
+}
+
+/// How much the index can say against a need, below one node. Each implies those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Ruling {
+    Nothing,
+    /// No pool holds this request.
+    NotThisRequest,
+    /// No pool holds anything with these lanes.
+    NotTheseLanes,
+}
 
 struct Level {
     bounds: Box<[AtomicU64]>,
@@ -43,6 +81,8 @@ pub(crate) struct Index {
     levels: Box<[Level]>,
     /// Set before the first bound is lowered. Until then there is nothing to raise.
     searched: AtomicU64,
+    /// The needs so far. It has 50 bits: decades at a million requests built a second.
+    serials: CachePadded<std::sync::atomic::AtomicU64>,
 }
 
 /// The level of the lowest node that has all of `pools` below it.
@@ -65,19 +105,21 @@ impl Index {
         Self {
             lanes: Lanes::new(schema, layout),
             searched: AtomicU64::new(0),
+            serials: CachePadded::default(),
             levels: (0..=top_level(max_pools)).map(level).collect(),
         }
     }
 
-    /// What a bound must admit for `demand` to fit.
-    pub(crate) fn need(&self, demand: &Demand) -> u64 {
-        self.lanes.of_demand(demand)
+    pub(crate) fn need(&self, demand: &Demand) -> Need {
+        // Relaxed: only uniqueness matters.
+        let serial = self.serials.fetch_add(1, Relaxed) % IS_SERIAL;
+        Need { lanes: self.lanes.of_demand(demand), serial: IS_SERIAL | serial }
     }
 
-    /// The tightest bound on `room`.
+    /// The tightest bound on a pool, which has `free_ids` of the resource with each ordinal.
     #[inline]
-    pub(crate) fn bound_on(&self, room: Room<'_, impl Words + ?Sized>) -> u64 {
-        self.lanes.of_room(room)
+    pub(crate) fn bound_on(&self, room: Room<'_>, free_ids: impl Fn(usize) -> u64) -> u64 {
+        self.lanes.of_room(room, free_ids)
     }
 
     /// Announces that a pool may hold anything. The next search there finds out what it can.
@@ -85,18 +127,21 @@ impl Index {
         self.raise_to(pool, self.lanes.all);
     }
 
-    /// Announces that a pool has more room; `bound` reads how much, if that is needed. It is not
+    /// Announces that a pool has more room; `main` reads its main line, if that is needed. It is not
     /// where no search has lowered anything, as when callers name their pools.
     #[inline(always)]
-    pub(crate) fn raise(&self, pool: u32, bound: impl FnOnce() -> u64) {
-        if self.searched.load(SeqCst) != 0 && self.is_lowered(pool) {
-            self.raise_to(pool, bound());
+    pub(crate) fn raise(&self, pool: u32, main: impl FnOnce() -> Image) {
+        if self.searched.load(SeqCst) != 0 {
+            self.raise_if_lowered(pool, main);
         }
     }
 
     #[inline(never)]
-    fn is_lowered(&self, pool: u32) -> bool {
-        self.path(pool).any(|(level, index)| level.bounds[index].load(SeqCst) != self.lanes.all)
+    fn raise_if_lowered(&self, pool: u32, main: impl FnOnce() -> Image) {
+        if self.path(pool).any(|(level, index)| level.bounds[index].load(SeqCst) != self.lanes.all)
+        {
+            self.raise_to(pool, self.lanes.of_main(&main()));
+        }
     }
 
     #[inline]
@@ -115,7 +160,8 @@ impl Index {
             let (Ok(word) | Err(word)) = level.bounds[index].fetch_update(SeqCst, SeqCst, raise);
             if word & HAS_MISSES != 0 {
                 for miss in &level.misses[index] {
-                    let forget = |miss| (miss != 0 && self.lanes.admits(bound, miss)).then_some(0);
+                    let may_fit = |miss| miss & IS_SERIAL != 0 || self.lanes.admits(bound, miss);
+                    let forget = |miss| (miss != 0 && may_fit(miss)).then_some(0);
                     let _ = miss.fetch_update(SeqCst, SeqCst, forget);
                 }
             }
@@ -131,21 +177,30 @@ impl Index {
         &self.bounds(node.level)[node.index as usize]
     }
 
-    /// Whether the index rules out `need` everywhere below `node`.
+    /// What the index has against `need` below `node`.
     #[inline]
-    pub(super) fn excludes(&self, node: Node, need: u64) -> bool {
-        let bound = self.bound(node).load(SeqCst);
-        !self.lanes.admits(bound, need) || self.has_missed(node, bound, need)
+    pub(super) fn ruling(&self, node: Node, need: Need) -> Ruling {
+        self.ruling_on(node, self.bound(node).load(SeqCst), need)
     }
 
-    /// Whether a node with this `bound` remembers that `need`, or less, fits nowhere below.
-    #[inline]
-    pub(super) fn has_missed(&self, node: Node, bound: u64, need: u64) -> bool {
-        let covers = |miss| miss != 0 && miss & MARK == 0 && self.lanes.admits(need, miss);
-        bound & HAS_MISSES != 0
-            && self.levels[node.level].misses[node.index as usize]
-                .iter()
-                .any(|it| covers(it.load(SeqCst)))
+    /// As `ruling`, for a caller that has the node's `bound`.
+    #[inline(always)]
+    pub(super) fn ruling_on(&self, node: Node, bound: u64, need: Need) -> Ruling {
+        match self.lanes.admits(bound, need.lanes) {
+            false => Ruling::NotTheseLanes,
+            true if bound & HAS_MISSES == 0 => Ruling::Nothing,
+            true => self.ruling_by_misses(node, need),
+        }
+    }
+
+    fn ruling_by_misses(&self, node: Node, need: Need) -> Ruling {
+        let misses = self.levels[node.level].misses[node.index as usize].iter();
+        let rulings = misses.map(|miss| match miss.load(SeqCst) {
+            miss @ 1..IS_SERIAL if self.lanes.admits(need.lanes, miss) => Ruling::NotTheseLanes,
+            miss if miss == need.serial => Ruling::NotThisRequest,
+            _ => Ruling::Nothing,
+        });
+        rulings.fold(Ruling::Nothing, Ruling::max)
     }
 
     /// Lowers a bound to the `truth`, if that rules out `need`, and says whether it does.
@@ -169,35 +224,34 @@ impl Index {
         true
     }
 
-    /// Records that each child of `node` has been found to rule out `need`.
-    pub(super) fn tighten(&self, node: Node, need: u64, handle: usize) {
+    /// As `lower`, for a node, from the bounds of its children.
+    pub(super) fn tighten(&self, node: Node, need: u64, handle: usize) -> bool {
         let bounds = || node.children().map(|child| self.bound(child).load(SeqCst));
-        let truth = || bounds().fold(0, |a, b| self.lanes.max(a, b));
-        if !self.lower(node, need, handle, truth) && node.level >= FIRST_LEVEL_WITH_MISSES {
-            self.remember(node, need, handle);
-        }
+        self.lower(node, need, handle, || bounds().fold(0, |a, b| self.lanes.max(a, b)))
     }
 
-    fn remember(&self, node: Node, need: u64, handle: usize) {
+    /// Remembers that `miss` fits nowhere below `node`, if `check` still finds it so.
+    pub(super) fn remember(
+        &self,
+        node: Node,
+        miss: u64,
+        handle: usize,
+        check: impl FnOnce() -> bool,
+    ) {
         self.note_search();
         self.bound(node).fetch_or(HAS_MISSES, SeqCst);
         let misses = &self.levels[node.level].misses[node.index as usize];
-        let evictee = (need.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % MISSES;
-        let miss = misses.iter().find(|miss| miss.load(SeqCst) == 0).unwrap_or(&misses[evictee]);
-        miss.swap(need | mark(handle), SeqCst);
-        let confirmed = if self.children_exclude(node, need) { need } else { 0 };
-        let _ = miss.compare_exchange(need | mark(handle), confirmed, SeqCst, SeqCst);
+        let evictee = (miss.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % MISSES;
+        let place = misses.iter().find(|miss| miss.load(SeqCst) == 0).unwrap_or(&misses[evictee]);
+        place.swap(miss | mark(handle), SeqCst);
+        let confirmed = if check() { miss } else { 0 };
+        let _ = place.compare_exchange(miss | mark(handle), confirmed, SeqCst, SeqCst);
     }
 
     fn note_search(&self) {
         if self.searched.load(SeqCst) == 0 {
             self.searched.store(1, SeqCst);
         }
-    }
-
-    fn children_exclude(&self, node: Node, need: u64) -> bool {
-        let excludes = |child| self.excludes(child, need) || self.children_exclude(child, need);
-        node.level > 0 && node.children().all(excludes)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Everything that is known about one lease.
 
 use super::grant::{Grant, Placements};
-use super::payload::Payload;
+use super::payload::{Member, Payload};
 use crate::model::id::{LeaseId, PoolId, QueueId};
 use crate::model::placement::Placement;
 
@@ -18,12 +18,8 @@ pub struct LeaseInfo {
 
 impl LeaseInfo {
     pub(crate) fn new(id: LeaseId, payload: Payload<'_>, queue: Option<QueueId>) -> Self {
-        let layout = &payload.frame.layout;
-        let (mut placements, mut units) = (Placements::new(), Vec::new());
-        for member in payload.members() {
-            units.extend((0..layout.resources()).map(|it| member.holding().units(layout, it)));
-            placements.push(member.placement);
-        }
+        let placements = payload.members().map(Member::placement).collect();
+        let units = payload.members().flat_map(Member::units).collect();
         Self { id, queue, key: payload.key(), placements, units }
     }
 

@@ -1,12 +1,13 @@
 //! Leases as they are stored, and as plain data for callers.
 
+mod entry;
 mod grant;
 mod info;
 mod payload;
 mod records;
 
+pub(crate) use entry::{Entry, Part};
 pub use grant::Grant;
-pub(crate) use grant::Placements;
 pub use info::LeaseInfo;
-pub(crate) use payload::{Head, Member, Payload, encode, encode_ids};
-pub(crate) use records::{LeaseTable, RecordStock, Records, record_words};
+pub(crate) use payload::{Member, Payload};
+pub(crate) use records::{LeaseTable, Name, RecordStock, Records, Restored, Staged, Stored};

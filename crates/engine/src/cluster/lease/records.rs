@@ -1,47 +1,75 @@
 //! The records that leases live in, from birth to reuse.
 //!
-//! A record is a link, a word, a name, an epoch of birth, and room for the payload of a plain
-//! lease. A longer payload goes on in more records, chained by their links. The word is the lease's
-//! name while it is live, its epoch of death afterwards, and a pending form of its name before.
-//! Names are never repeated, so a late helper's effect finds nothing to swap.
+//! A record has room for one entry, and a lease with more goes on in further records, chained by
+//! their links. The first record's word is the lease's name while it is live, its epoch of death
+//! afterwards, and a pending form of its name before. Names are never repeated, so a late helper's
+//! effect finds nothing to swap.
 //!
 //! A scan as of a cut lists the records born before it that are live or died since. To keep those
-//! readable, one that dies during an unpublished cut waits in its releaser's *limbo*.
+//! readable, one that dies during an unpublished cut waits in its releaser's limbo.
+//!
+//! All but the word is `Relaxed` data, which readers validate against the word.
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 
-use super::payload::{Head, member_words};
+use super::entry::Entry;
 use crate::cluster::object::Object;
-use crate::mcas::storage::{Link, NO_ROW, Spares, Words, WordsMut};
-use crate::mcas::{Cell, Entry, LEASE_WORD, Space, Store};
+use crate::mcas::storage::{Link, NO_ROW, Spares};
+use crate::mcas::{Cell, Effect, Limbo, Record, Store};
+use crate::model::frame::Frame;
 use crate::model::id::LeaseId;
-use crate::model::layout::Layout;
-use crate::model::limits::{Full, low_bits};
+use crate::model::limits::{Full, RECORD_BITS, low_bits};
 use crate::sync::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::{AtomicU64, fence};
+use crate::sync::fence;
 
-const NAME: usize = LEASE_WORD + 1;
-const BORN: usize = NAME + 1;
-const PAYLOAD: usize = BORN + 1;
-
-/// A name is `LIVE | generation:30 | incarnation:32`.
 const LIVE: u64 = 1 << 63;
 const PENDING: u64 = 1 << 62;
 const LAST_GENERATION: u32 = low_bits(30) as u32;
 
-pub(crate) fn record_words(layout: &Layout) -> usize {
-    PAYLOAD + member_words(layout)
+/// A record, and which of its tenants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Name {
+    pub(crate) row: u32,
+    generation: u32,
 }
 
-#[inline]
-fn name_of(id: LeaseId) -> Option<u64> {
-    let name = LIVE | u64::from(id.generation) << 32 | u64::from(id.incarnation);
-    (id.generation <= LAST_GENERATION).then_some(name)
+impl Name {
+    #[inline(always)]
+    fn live(self) -> u64 {
+        LIVE | u64::from(self.generation)
+    }
+
+    /// The effect that ends the lease, which has been seen live, at `epoch`.
+    #[inline(always)]
+    pub(crate) fn death(self, epoch: u64) -> Effect {
+        Effect { record: self.row, old: self.live(), new: epoch }
+    }
 }
 
-#[inline]
-fn id_of(record: u32, name: u64) -> LeaseId {
-    LeaseId { record, generation: (name >> 32) as u32 & LAST_GENERATION, incarnation: name as u32 }
+/// The ids of a checkpoint's leases, sorted. Each is the first tenant of the record at its place
+/// here, whatever record it had before, so ids that lie far apart cost no memory.
+pub(crate) struct Restored(Box<[LeaseId]>);
+
+impl Restored {
+    /// Sets aside the first records of a new store.
+    pub(crate) fn reserve(store: &Store<Object>, ids: &[LeaseId]) -> Result<Self, Full> {
+        let mut sorted: Box<[LeaseId]> = ids.into();
+        sorted.sort_unstable();
+        for row in 0..sorted.len() {
+            assert_eq!(store.records.take_shared()? as usize, row, "nobody else has the store");
+        }
+        Ok(Self(sorted))
+    }
+
+    /// Whether an engine could have issued this id.
+    pub(crate) fn is_in_range(id: LeaseId) -> bool {
+        id.generation <= LAST_GENERATION && id.record >> RECORD_BITS == 0
+    }
+
+    #[cold]
+    fn name(&self, id: LeaseId) -> Option<Name> {
+        self.0.binary_search(&id).ok().map(|row| Name { row: row as u32, generation: 1 })
+    }
 }
 
 /// The records that one handle keeps.
@@ -50,246 +78,250 @@ pub(crate) struct RecordStock {
     spares: Spares,
     /// A chain that was written for a commit which has not succeeded.
     staged: Option<u32>,
-    limbo: Vec<u32>,
-    limbo_cut: u64,
+    limbo: Limbo,
 }
 
 impl RecordStock {
     /// The staged records are a live lease now.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn launch(&mut self) {
         self.staged = None;
     }
 }
 
-/// The ids and payloads of the leases as of one cut.
+/// The leases as of one cut.
 #[derive(Default)]
 pub(crate) struct LeaseTable {
-    /// Each with the start of its payload.
-    pub(crate) leases: Vec<(LeaseId, usize)>,
-    pub(crate) words: Vec<u64>,
+    pub(crate) leases: Vec<(LeaseId, Range<usize>)>,
+    pub(crate) entries: Vec<Entry>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Records<'a>(pub(crate) &'a Store<Object>);
+pub(crate) struct Records<'a> {
+    store: &'a Store<Object>,
+    restored: &'a Restored,
+    incarnation: u32,
+}
+
+/// The records of a lease that has yet to be committed.
+#[derive(Clone, Copy)]
+pub(crate) struct Staged<'a> {
+    pub(crate) name: Name,
+    pub(crate) first: &'a Record,
+    last: &'a Record,
+}
+
+impl Staged<'_> {
+    /// Readies the lease to be born at `epoch`, and gives the effect that does it.
+    #[inline(always)]
+    pub(crate) fn birth(&self, epoch: u64) -> Effect {
+        let (Record { word, name, born, .. }, generation) =
+            (self.first, self.name.generation.into());
+        name.store(generation, Relaxed);
+        // Never lower: a scanner that saw the last tenant live must not then take it for one born
+        // before the cut, just because we read the clock long ago.
+        born.store(epoch.max(born.load(Relaxed)), Relaxed);
+        // Release: a scanner that sees this is past the last tenant altogether.
+        word.store(PENDING | generation, Release);
+        Effect { record: self.name.row, old: PENDING | generation, new: self.name.live() }
+    }
+}
+
+/// A lease that has been seen live.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored<'a> {
+    store: &'a Store<Object>,
+    pub(crate) name: Name,
+    pub(crate) record: &'a Record,
+}
+
+impl<'a> Stored<'a> {
+    /// Whether its word says that it is live, which vouches for the entries read before. That is
+    /// the last word only once one of its pools has been read, where a release may be in progress.
+    #[inline(always)]
+    pub(crate) fn seems_live(self) -> bool {
+        // Acquire: whoever has read part of a later tenant's entries sees this one dead.
+        fence(Acquire);
+        self.record.word.load(SeqCst) == self.name.live()
+    }
+
+    /// Whether it is live at some instant during the call.
+    pub(crate) fn is_live(self) -> bool {
+        let pool = self.first().pool();
+        self.seems_live() && {
+            self.store.version(Cell::pool(pool));
+            self.seems_live()
+        }
+    }
+
+    /// Not validated.
+    #[inline(always)]
+    pub(crate) fn first(self) -> Entry {
+        Entry(self.record.entry.get())
+    }
+
+    /// The entries after the first, not validated. A recycled chain may be a loop.
+    #[inline(always)]
+    pub(crate) fn rest(self) -> impl Iterator<Item = Entry> + use<'a> {
+        chain(self.store, self.record.next())
+    }
+
+    /// Replaces `entries` by the lease's, unless it has ended.
+    #[inline]
+    pub(crate) fn read(self, entries: &mut Vec<Entry>) -> bool {
+        entries.clear();
+        entries.push(self.first());
+        entries.extend(self.rest().take_while(|_| self.seems_live()));
+        self.seems_live()
+    }
+}
+
+#[inline(always)]
+fn chain(store: &Store<Object>, mut row: u32) -> impl Iterator<Item = Entry> {
+    std::iter::from_fn(move || {
+        let record = store.records.get(Some(row).filter(|&row| row != NO_ROW)?)?;
+        row = record.next();
+        Some(Entry(record.entry.get()))
+    })
+}
 
 impl<'a> Records<'a> {
-    /// Takes a record for a lease that the open commit is to begin, and gives its future id.
     #[inline(always)]
-    pub(crate) fn stage(
-        self,
-        stock: &mut RecordStock,
-        incarnation: u32,
-    ) -> Result<(LeaseId, &'a [AtomicU64]), Full> {
+    pub(crate) fn new(store: &'a Store<Object>, restored: &'a Restored, frame: &Frame) -> Self {
+        Self { store, restored, incarnation: frame.incarnation }
+    }
+
+    #[inline(always)]
+    pub(crate) fn id(self, Name { row, generation }: Name) -> LeaseId {
+        match self.restored.0.get(row as usize) {
+            Some(&id) if generation == 1 => id,
+            _ => LeaseId { record: row, generation, incarnation: self.incarnation },
+        }
+    }
+
+    /// The lease with this id, if it seems live.
+    #[inline(always)]
+    pub(crate) fn find(self, id: LeaseId) -> Option<Stored<'a>> {
+        self.named(match id.incarnation == self.incarnation {
+            true => Name { row: id.record, generation: id.generation },
+            false => self.restored.name(id)?,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn named(self, name: Name) -> Option<Stored<'a>> {
+        let record = self.store.records.get(name.row)?;
+        Some(Stored { store: self.store, name, record }).filter(|lease| lease.seems_live())
+    }
+
+    /// The leases that seem live, as the scan passes each.
+    pub(crate) fn live(self) -> impl Iterator<Item = Stored<'a>> {
+        self.store.records.rows().filter_map(move |(row, record)| {
+            // SeqCst: a lease's birth is seen by whoever has read its pool since.
+            let word = record.word.load(SeqCst);
+            let name = Name { row, generation: word as u32 };
+            (word & LIVE != 0).then_some(Stored { store: self.store, name, record })
+        })
+    }
+
+    /// Makes the next lease that is staged the restored one with this id.
+    pub(crate) fn restore_next(self, stock: &mut RecordStock, id: LeaseId) {
+        let name = self.restored.name(id).expect("it was reserved");
+        self.store.records.give(&mut stock.spares, name.row);
+    }
+
+    /// Takes a record for a new lease, and writes its `first` entry.
+    #[inline(always)]
+    pub(crate) fn stage(self, stock: &mut RecordStock, first: &Entry) -> Result<Staged<'a>, Full> {
         if stock.staged.is_some() || !stock.limbo.is_empty() {
             self.tidy(stock);
         }
         loop {
-            let index = self.0.records.take(&mut stock.spares)?;
-            let record = self.0.records.row(index);
-            let generation = id_of(index, record.at(NAME)).generation + 1;
+            let (row, record) = self.write(stock, first)?;
+            let generation = record.name.load(Relaxed) as u32 + 1;
             // A record that has used up its generations is dropped for good.
             if generation <= LAST_GENERATION {
-                record[0].set_next(NO_ROW);
-                stock.staged = Some(index);
-                return Ok((LeaseId { record: index, generation, incarnation }, record));
+                stock.staged = Some(row);
+                return Ok(Staged { name: Name { row, generation }, first: record, last: record });
             }
         }
     }
 
-    /// Takes the records of restored leases, in an engine that nobody else has yet.
-    pub(crate) fn reserve(self, ids: impl Iterator<Item = LeaseId>) -> Result<(), Full> {
-        let records: Option<BTreeSet<u32>> = ids.map(|id| name_of(id).map(|_| id.record)).collect();
-        self.0.records.take_exactly(&records.ok_or(Full)?)
-    }
-
-    /// As `stage`, for a record that was reserved.
-    pub(crate) fn reserved(self, id: LeaseId) -> &'a [AtomicU64] {
-        let record = self.0.records.row(id.record);
-        record[0].set_next(NO_ROW);
-        record
-    }
-
-    /// The room for a payload in one record.
-    #[inline]
-    pub(crate) fn payload(record: &[AtomicU64]) -> &[AtomicU64] {
-        &record[PAYLOAD..]
-    }
-
-    /// Writes a payload of any length, from `record` on.
-    #[inline]
-    pub(crate) fn write(
-        self,
-        stock: &mut RecordStock,
-        record: &'a [AtomicU64],
-        words: &[u64],
-    ) -> Result<(), Full> {
-        let (first, rest) = words.split_at(Self::payload(record).len());
-        Self::payload(record).iter().zip(first).for_each(|(to, &word)| to.store(word, Relaxed));
-        self.append(stock, record, rest)
-    }
-
-    /// Chains more of a payload to its first `record`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn append(
         self,
         stock: &mut RecordStock,
-        mut record: &'a [AtomicU64],
-        words: &[u64],
+        lease: &mut Staged<'a>,
+        entries: impl IntoIterator<Item = Entry>,
     ) -> Result<(), Full> {
-        for part in words.chunks(Self::payload(record).len()) {
-            let next = self.0.records.take(&mut stock.spares)?;
-            record[0].set_next(next);
-            record = self.0.records.row(next);
-            record[0].set_next(NO_ROW);
-            Self::payload(record).iter().zip(part).for_each(|(to, &word)| to.store(word, Relaxed));
+        for entry in entries {
+            let (row, record) = self.write(stock, &entry)?;
+            std::mem::replace(&mut lease.last, record).set_next(row);
         }
         Ok(())
     }
 
-    /// Readies a written record to be born at `epoch`, and gives the effect that does it.
     #[inline(always)]
-    pub(crate) fn birth(id: LeaseId, record: &[AtomicU64], epoch: u64) -> Entry {
-        let name = name_of(id).expect("staged and reserved generations are in range");
-        record.put(NAME, name);
-        // Never lower: a scanner that saw the last tenant live must not then take it for one born
-        // before the cut, just because we read the clock long ago.
-        record.put(BORN, epoch.max(record.at(BORN)));
-        // Release: a scanner that sees this is past the last tenant altogether.
-        record[LEASE_WORD].store(name ^ LIVE | PENDING, Release);
-        Entry { cell: Cell::new(Space::Lease, id.record), old: name ^ LIVE | PENDING, new: name }
+    fn write(self, stock: &mut RecordStock, entry: &Entry) -> Result<(u32, &'a Record), Full> {
+        let row = self.store.records.take(&mut stock.spares)?;
+        let record = self.store.records.row(row);
+        // Release: a stale reader who sees this entry also sees the last tenant dead.
+        fence(Release);
+        record.set_next(NO_ROW);
+        record.entry.set(&entry.0);
+        Ok((row, record))
     }
 
-    /// The effect that ends a lease, which has been seen live, at `epoch`.
-    #[inline]
-    pub(crate) fn death(id: LeaseId, epoch: u64) -> Entry {
-        let name = name_of(id).expect("the lease was live");
-        Entry { cell: Cell::new(Space::Lease, id.record), old: name, new: epoch }
-    }
-
-    /// Recycles the records of a lease that this handle ended at `epoch`, of which `record` is the first.
+    /// Recycles the records of a lease that this handle ended at `epoch`, from its first `record`.
     #[inline(always)]
-    pub(crate) fn retire(
-        self,
-        stock: &mut RecordStock,
-        index: u32,
-        record: &[AtomicU64],
-        epoch: u64,
-    ) {
+    pub(crate) fn retire(self, stock: &mut RecordStock, row: u32, record: &Record, epoch: u64) {
         if !stock.limbo.is_empty() {
             self.tidy(stock);
         }
-        if !self.0.is_published(epoch) && record.at(BORN) < epoch {
-            stock.limbo.push(index);
-            stock.limbo_cut = epoch;
-        } else if record[0].next() == NO_ROW {
-            self.0.records.give(&mut stock.spares, index);
-        } else {
-            self.free(stock, index);
+        if !stock.limbo.hold(self.store, row, record.born.load(Relaxed), epoch) {
+            let next = record.next();
+            if next != NO_ROW {
+                self.free(stock, next);
+            }
+            self.store.records.give(&mut stock.spares, row);
         }
     }
 
     /// Recycles what a failed commit staged, and the limbo if its cut is over.
     #[inline(never)]
     fn tidy(self, stock: &mut RecordStock) {
-        if let Some(abandoned) = stock.staged.take() {
-            self.free(stock, abandoned);
-        }
-        if !stock.limbo.is_empty() && self.0.is_published(stock.limbo_cut) {
-            // Release: a late scanner who sees these rewritten also sees their cut published.
-            fence(Release);
-            while let Some(head) = stock.limbo.pop() {
-                self.free(stock, head);
-            }
+        while let Some(first) = stock.staged.take().or_else(|| stock.limbo.pop(self.store)) {
+            self.free(stock, first);
         }
     }
 
     #[inline(never)]
-    fn free(self, stock: &mut RecordStock, mut index: u32) {
-        while index != NO_ROW {
-            let next = self.0.records.row(index)[0].next();
-            self.0.records.give(&mut stock.spares, index);
-            index = next;
+    fn free(self, stock: &mut RecordStock, mut row: u32) {
+        while row != NO_ROW {
+            let next = self.store.records.row(row).next();
+            self.store.records.give(&mut stock.spares, row);
+            row = next;
         }
     }
 
-    /// The lease's word, if it says that the lease is live. That is the last word only for a caller
-    /// that has read one of the lease's pools first, since a release may be in progress there.
-    #[inline]
-    pub(crate) fn live_word(self, id: LeaseId) -> Option<&'a AtomicU64> {
-        let word = &self.0.records.get(id.record)?[LEASE_WORD];
-        Self::says_live(word, id).then_some(word)
-    }
-
-    #[inline]
-    pub(crate) fn says_live(word: &AtomicU64, id: LeaseId) -> bool {
-        // Acquire: whoever has read part of a later tenant's payload sees this one dead.
-        fence(Acquire);
-        Some(word.load(SeqCst)) == name_of(id)
-    }
-
-    /// The first record and the head of a lease that `live_word` would find.
-    #[inline(always)]
-    pub(crate) fn head(self, id: LeaseId) -> Option<(&'a [AtomicU64], Head)> {
-        let record = self.0.records.get(id.record)?;
-        let head = Self::says_live(&record[LEASE_WORD], id).then(|| Head(record.at(PAYLOAD)))?;
-        Self::says_live(&record[LEASE_WORD], id).then_some((record, head))
-    }
-
-    /// Whether the lease is live at some instant during the call.
-    pub(crate) fn is_live(self, id: LeaseId) -> bool {
-        self.head(id).is_some_and(|(record, head)| {
-            self.0.version(Cell::pool(head.pool()));
-            Self::says_live(&record[LEASE_WORD], id)
-        })
-    }
-
-    /// Appends the payload of a live lease to `out`, and returns its word as `live_word` does.
-    #[inline]
-    pub(crate) fn read(self, id: LeaseId, out: &mut Vec<u64>) -> Option<&'a AtomicU64> {
-        let word = self.live_word(id)?;
-        self.copy_chain(id.record, out, || Self::says_live(word, id)).then_some(word)
-    }
-
-    /// Follows no link until `is_valid` has vouched for it, since a recycled chain may be a loop.
-    #[inline]
-    fn copy_chain(self, mut index: u32, out: &mut Vec<u64>, is_valid: impl Fn() -> bool) -> bool {
-        while index != NO_ROW {
-            let record = self.0.records.row(index);
-            out.extend(Self::payload(record).iter().map(|word| word.load(Relaxed)));
-            index = record[0].next();
-            if !is_valid() {
-                return false;
-            }
-        }
-        true
-    }
-
-    /// The leases that seem live, as the scan passes each.
-    pub(crate) fn live(self) -> impl Iterator<Item = LeaseId> + 'a {
-        let words =
-            self.0.records.rows().map(|(index, record)| (index, record[LEASE_WORD].load(SeqCst)));
-        words.filter(|(_, word)| word & LIVE != 0).map(|(index, name)| id_of(index, name))
-    }
-
-    /// The leases as of `cut`, for a caller that has read every pool since the cut began. `None`
-    /// means that another thread has published the cut.
+    /// The leases as of `cut`, for a caller that has read every changed pool since the cut began.
+    /// `None` means that another thread has published the cut.
     pub(crate) fn scan(self, cut: u64) -> Option<LeaseTable> {
         let is_valid = || {
             // Acquire: whoever has read part of a recycled record sees the cut published.
             fence(Acquire);
-            !self.0.is_published(cut)
+            !self.store.is_published(cut)
         };
         let mut table = LeaseTable::default();
-        for (index, record) in self.0.records.rows() {
-            let word = record[LEASE_WORD].load(SeqCst);
-            if word & PENDING == 0 && word >= cut && record.at(BORN) < cut {
-                table.leases.push((id_of(index, record.at(NAME)), table.words.len()));
-                if !self.copy_chain(index, &mut table.words, is_valid) {
-                    return None;
-                }
+        for (row, record) in self.store.records.rows() {
+            let word = record.word.load(SeqCst);
+            if word & PENDING == 0 && word >= cut && record.born.load(Relaxed) < cut {
+                let name = Name { row, generation: record.name.load(Relaxed) as u32 };
+                let start = table.entries.len();
+                table.entries.extend(chain(self.store, row).take_while(|_| is_valid()));
+                table.leases.push((self.id(name), start..table.entries.len()));
             }
         }
-        Some(table)
+        is_valid().then_some(table)
     }
 }

@@ -1,13 +1,31 @@
 //! What an administrator has said about a pool.
 
+use std::sync::Arc;
+
 use apportion_ranges::RangeSet;
 
 use super::devices::WHOLE;
+use super::ids::IdSets;
 use crate::cluster::label::Label;
 use crate::model::bits::below;
 use crate::model::layout::Layout;
 use crate::model::limits::MAX_DEVICE_KINDS;
 use crate::model::placement::DeviceMasks;
+
+/// All that is on the heap for one pool.
+#[derive(Clone, Debug)]
+pub(crate) struct Details {
+    pub(crate) definition: Arc<Definition>,
+    /// By ordinal, the ids that are in no page.
+    pub(crate) unpaged: Box<[IdSets]>,
+}
+
+impl Details {
+    /// For a pool that has no ids yet.
+    pub(crate) fn new(definition: Arc<Definition>) -> Self {
+        Self { unpaged: vec![IdSets::default(); definition.ids.len()].into(), definition }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Definition {

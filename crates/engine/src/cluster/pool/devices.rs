@@ -5,9 +5,9 @@
 //! that the pool lacks is simply one with nothing free.
 
 use super::demand::DeviceDemand;
-use crate::mcas::storage::{Words, WordsMut};
-use crate::model::bits::{bit, lowest, ones};
-use crate::model::layout::DEVICES_PER_WORD;
+use crate::mcas::Image;
+use crate::model::bits::{below, bit, lowest, ones};
+use crate::model::layout::{DEVICES_PER_WORD, Layout};
 
 /// The units in one device.
 pub(crate) const WHOLE: u16 = 10_000;
@@ -29,31 +29,36 @@ pub(crate) struct Pick {
     pub(crate) fullest: bool,
 }
 
-/// The devices of one kind, in a pool's slot.
-pub(crate) struct Devices<'a, W: ?Sized> {
-    pub(super) slot: &'a W,
-    pub(super) first: usize,
+/// The devices of one kind, in a pool's lines.
+#[derive(Clone, Copy)]
+pub(crate) struct Devices<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) lines: &'a [Image],
+    pub(super) kind: usize,
     pub(super) words: usize,
 }
 
-impl<W: ?Sized> Clone for Devices<'_, W> {
-    fn clone(&self) -> Self {
-        *self
+impl Devices<'_> {
+    #[inline(always)]
+    fn word(&self, word: usize) -> u64 {
+        let (line, word) = self.layout.devices(self.kind, word);
+        self.lines[line].words[word]
     }
-}
 
-impl<W: ?Sized> Copy for Devices<'_, W> {}
-
-impl<W: Words + ?Sized> Devices<'_, W> {
     #[inline]
     pub(crate) fn free(&self, device: usize) -> i32 {
-        let word = self.slot.at(self.first + device / DEVICES_PER_WORD);
+        let word = self.word(device / DEVICES_PER_WORD);
         i32::from((word >> (16 * (device % DEVICES_PER_WORD))) as u16) - i32::from(MAX_ADOPTED)
     }
 
     #[inline]
     pub(crate) fn each_free(&self) -> impl Iterator<Item = i32> {
         (0..self.words * DEVICES_PER_WORD).map(|device| self.free(device))
+    }
+
+    /// The devices that its lines have room for.
+    pub(crate) fn all(&self) -> u64 {
+        below(self.words * DEVICES_PER_WORD)
     }
 
     /// The largest free share.
@@ -63,8 +68,7 @@ impl<W: Words + ?Sized> Devices<'_, W> {
             let from_a = (((a | TOP_BITS).wrapping_sub(b) & TOP_BITS) >> 15) * 0xffff;
             a & from_a | b & !from_a
         };
-        let lanes =
-            (0..self.words).map(|word| self.slot.at(self.first + word)).fold(EMPTY_WORD, greater);
+        let lanes = (0..self.words).map(|word| self.word(word)).fold(EMPTY_WORD, greater);
         let lanes = greater(lanes, lanes >> 32);
         (greater(lanes, lanes >> 16) as u16).saturating_sub(MAX_ADOPTED)
     }
@@ -74,10 +78,7 @@ impl<W: Words + ?Sized> Devices<'_, W> {
     pub(crate) fn holding(&self, share: u16) -> u64 {
         (0..self.words).rev().fold(0, |mask, word| {
             mask << DEVICES_PER_WORD
-                | at_least(
-                    self.slot.at(self.first + word),
-                    EMPTY_WORD + EACH_LANE * u64::from(share),
-                )
+                | at_least(self.word(word), EMPTY_WORD + EACH_LANE * u64::from(share))
         })
     }
 
@@ -88,12 +89,6 @@ impl<W: Words + ?Sized> Devices<'_, W> {
             capacity - free + i32::from(share) <= MAX_ADOPTED.into()
         };
         self.each_free().enumerate().filter(bears).map(|(device, _)| bit(device)).sum()
-    }
-
-    #[inline]
-    pub(crate) fn fits(&self, demand: DeviceDemand) -> bool {
-        let holding = self.holding(demand.share);
-        holding & demand.pinned == demand.pinned && lowest(holding, demand.count).is_some()
     }
 
     /// Chooses the devices for `demand` from `candidates`.
@@ -131,13 +126,18 @@ impl<W: Words + ?Sized> Devices<'_, W> {
     }
 }
 
-impl<W: WordsMut + ?Sized> Devices<'_, W> {
-    /// Adds `delta` to the free share of each of `devices`.
-    #[inline]
-    pub(crate) fn add(&self, devices: u64, delta: i32) {
-        for word in 0..self.words {
-            self.slot.add(self.first + word, lanes(devices, word).wrapping_mul(delta as u64));
-        }
+/// Adds `delta` to the free share of each of `devices`, which are all within `lines`.
+pub(crate) fn add_to_each(
+    layout: &Layout,
+    lines: &mut [Image],
+    kind: usize,
+    devices: u64,
+    delta: i32,
+) {
+    for word in (0..layout.device_words).filter(|&word| lanes(devices, word) != 0) {
+        let (line, at) = layout.devices(kind, word);
+        let free = &mut lines[line].words[at];
+        *free = free.wrapping_add(lanes(devices, word).wrapping_mul(delta as u64));
     }
 }
 
@@ -157,41 +157,36 @@ pub(super) fn lanes(devices: u64, word: usize) -> u64 {
     ((devices >> (DEVICES_PER_WORD * word) & 0xf) * SCATTER) & EACH_LANE
 }
 
-/// The devices that a footprint's lanes hold, and the share, which is the same of each.
+/// The devices in one word of a footprint, as four bits, and the share, which is the same of each.
 #[inline]
-pub(super) fn held_in(words: &[u64]) -> (u64, u16) {
-    let devices = words
-        .iter()
-        .rev()
-        .fold(0, |mask, &word| mask << DEVICES_PER_WORD | at_least(word, EACH_LANE));
-    let any = words.iter().fold(0, |any, word| any | word);
-    (devices, (any | any >> 16 | any >> 32 | any >> 48) as u16)
+pub(crate) fn held_in(word: u64) -> (u64, u16) {
+    (at_least(word, EACH_LANE), (word | word >> 16 | word >> 32 | word >> 48) as u16)
 }
 
-/// The sum of a footprint's lanes.
+/// The sum of the lanes in one word of a footprint, which is less than 2^16.
 #[inline]
-pub(super) fn units_in(words: impl Iterator<Item = u64>) -> u64 {
-    // The four lanes of one word add up to less than 2^16.
-    words.map(|word| word.wrapping_mul(EACH_LANE) >> 48).sum()
+pub(crate) fn units_in(word: u64) -> u64 {
+    word.wrapping_mul(EACH_LANE) >> 48
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sync::AtomicU64;
+    use crate::Schema;
 
     #[test]
     fn packed_lanes_agree_with_an_array() {
         let mut rng = fastrand::Rng::with_seed(2);
-        let slot: Vec<AtomicU64> = (0..16).map(|_| AtomicU64::new(EMPTY_WORD)).collect();
-        let devices = Devices { slot: &slot[..], first: 0, words: 16 };
+        let layout = &Layout::new(&Schema::standard(), 64);
+        let mut lines = [Image { header: 0, words: [EMPTY_WORD; 6] }; 4];
         let mut model = [0; 64];
         let limits = -i32::from(MAX_ADOPTED)..=i32::from(WHOLE);
         for _ in 0..5000 {
             let delta = rng.i32(-4..=4) * 2500 + rng.i32(-1..=1) * i32::from(rng.u8(..8) == 0);
             let movable = ones(rng.u64(..)).filter(|&it| limits.contains(&(model[it] + delta)));
             let mask = movable.map(bit).sum();
-            devices.add(mask, delta);
+            add_to_each(layout, &mut lines, 0, mask, delta);
+            let devices = Devices { layout, lines: &lines, kind: 0, words: 16 };
             ones(mask).for_each(|device| model[device] += delta);
             assert!(devices.each_free().eq(model));
 

@@ -1,47 +1,54 @@
 //! The ids that stand for the members of named sets. A name keeps its id for good.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use apportion_ranges::RangeSet;
+use dashmap::DashMap;
 
 use crate::model::error::{Error, check_name};
-use crate::model::limits::MAX_ID_RESOURCES;
-use crate::sync::Mutex;
+use crate::model::schema::{Kind, Resource};
 
 #[derive(Default)]
 struct Dictionary {
-    ids: HashMap<Arc<str>, u32>,
-    names: Vec<Arc<str>>,
+    ids: DashMap<Arc<str>, u32>,
+    names: DashMap<u32, Arc<str>>,
+    count: AtomicU64,
 }
 
-/// A dictionary for each resource of names, by its ordinal.
-#[derive(Default)]
-pub(crate) struct MemberNames(Mutex<[Dictionary; MAX_ID_RESOURCES]>);
+impl Dictionary {
+    fn id_of(&self, name: &str) -> Result<u32, Error> {
+        check_name("a member of a set", name)?;
+        let name: Arc<str> = name.into();
+        let add = || {
+            // Relaxed: the count only hands each id to one name.
+            let id = u32::try_from(self.count.fetch_add(1, Relaxed));
+            let id = id.map_err(|_| Error::limit("too many set members"))?;
+            self.names.insert(id, Arc::clone(&name));
+            Ok(id)
+        };
+        self.ids.entry(Arc::clone(&name)).or_try_insert_with(add).map(|id| *id)
+    }
+}
+
+/// A dictionary for each resource of ids, by its ordinal.
+pub(crate) struct MemberNames(Box<[Dictionary]>);
 
 impl MemberNames {
+    pub(crate) fn new(id_resources: usize) -> Self {
+        Self((0..id_resources).map(|_| Dictionary::default()).collect())
+    }
+
     pub(crate) fn ids(
         &self,
         ordinal: usize,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<RangeSet, Error> {
-        let Dictionary { ids, names: known } = &mut self.0.lock()[ordinal];
-        let mut id_of = |name: &str| {
-            check_name("a member of a set", name)?;
-            if let Some(&id) = ids.get(name) {
-                return Ok(id);
-            }
-            let id =
-                u32::try_from(known.len()).map_err(|_| Error::limit("too many set members"))?;
-            known.push(name.into());
-            ids.insert(Arc::clone(&known[id as usize]), id);
-            Ok(id)
-        };
-        names.into_iter().map(|name| id_of(name.as_ref())).collect()
+        names.into_iter().map(|name| self.0[ordinal].id_of(name.as_ref())).collect()
     }
 
-    pub(crate) fn names(&self, ordinal: usize, ids: &RangeSet) -> Vec<String> {
-        let names = &self.0.lock()[ordinal].names;
-        ids.iter().map_while(|id| names.get(id as usize)).map(|name| name.to_string()).collect()
+    pub(crate) fn names(&self, resource: Resource, ids: &RangeSet) -> Vec<String> {
+        let dictionary = self.0.get(resource.ordinal()).filter(|_| resource.kind() == Kind::Names);
+        ids.iter().map_while(|id| Some(dictionary?.names.get(&id)?.to_string())).collect()
     }
 }

@@ -1,24 +1,24 @@
-//! A pool's state. Its cell holds the room that is free; beside it, object cells hold its
-//! definition and its sets of ids. Whatever changes one of those also rewrites the pool's own cell,
-//! whose version therefore stands for them all.
+//! A pool's state. Its main line holds the room that is free. Its *companions* hold the rest: wide
+//! lines for room that does not fit there, bitmap pages for its ids, and on the heap its details.
+//! Whatever changes a companion also rewrites the main line, whose version stands for them all.
 
 pub(crate) mod capacity;
 mod definition;
 mod demand;
-mod devices;
-pub(crate) mod footprint;
+pub(crate) mod devices;
 mod ids;
+mod lines;
 pub(crate) mod members;
 mod room;
 mod spec;
 mod view;
 
-pub(crate) use definition::Definition;
+pub(crate) use definition::{Definition, Details};
 pub(crate) use demand::{Demand, DeviceDemand, IdDemand};
 pub(crate) use devices::{Pick, WHOLE};
-pub(crate) use ids::IdSets;
-pub(crate) use room::{MAX_ROOM_WORDS, Room, room_words};
+pub(crate) use ids::{FreeIds, IdSets, Pages, Window, flip};
+pub(crate) use lines::{MAX_POOL_LINES, copy_pool, pool_cells};
+pub(crate) use room::{MANY_DEVICES, REMOVING, Room, blank_line, room_lines};
 pub use spec::{IntoResources, PoolSpec};
 pub(crate) use spec::{fault_in, flatten};
 pub use view::PoolView;
-pub(crate) use view::{Frame, IdSource};

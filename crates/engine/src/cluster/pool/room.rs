@@ -1,110 +1,105 @@
-//! A pool's slot: after the header, a signed free count for each scalar and each resource of ids,
-//! then the devices of each kind. Keeping what is free, not what is used, means that neither
-//! allocating nor releasing needs the capacity.
+//! The scalars and devices that a pool has free, and whether they hold a demand.
 
-use super::demand::{Demand, DeviceDemand};
+use super::demand::Demand;
 use super::devices::{Devices, EMPTY_WORD, Pick, WHOLE};
-use crate::mcas::storage::{Words, WordsMut};
-use crate::mcas::{HEADER_WORDS, Status};
-use crate::model::layout::{DEVICES_PER_WORD, Layout};
-use crate::model::limits::{MAX_DEVICE_KINDS, MAX_DEVICES, MAX_ID_RESOURCES, MAX_SCALARS};
-use crate::model::placement::{DeviceMasks, Holding};
+use crate::cluster::amounts::covers;
+use crate::cluster::status::{FLAGS_SHIFT, Status};
+use crate::mcas::{Image, Words};
+use crate::model::layout::{Content, Layout, MAIN_DEVICE_WORDS, MAIN_SCALARS};
+use crate::model::placement::DeviceMasks;
 
-pub(crate) const MAX_ROOM_WORDS: usize = HEADER_WORDS
-    + MAX_SCALARS
-    + MAX_ID_RESOURCES
-    + MAX_DEVICE_KINDS * MAX_DEVICES / DEVICES_PER_WORD;
+/// In a main line's header: the pool has had devices of the first kind beyond that line.
+pub(crate) const MANY_DEVICES: u64 = 1 << FLAGS_SHIFT;
+/// In a main line's header: a lease that begins here must list itself among the late leases.
+pub(crate) const REMOVING: u64 = MANY_DEVICES << 1;
 
-pub(crate) fn room_words(layout: &Layout) -> usize {
-    HEADER_WORDS + layout.shape.words()
+/// How many lines of room a pool uses. The others have nothing free and nothing held.
+#[inline(always)]
+pub(crate) fn room_lines(layout: &Layout, main: &Image) -> usize {
+    if layout.is_always_wide || main.header & MANY_DEVICES != 0 { 1 + layout.wide_lines } else { 1 }
 }
 
-pub(crate) struct Room<'a, W: ?Sized> {
+/// A line of room with nothing free and nothing held.
+pub(crate) fn blank_line(layout: &Layout, line: usize) -> Words {
+    std::array::from_fn(|word| match layout.content((line, word)) {
+        Some(Content::Devices(..)) => EMPTY_WORD,
+        _ => 0,
+    })
+}
+
+/// A pool's main line, alone or with all its wide lines.
+#[derive(Clone, Copy)]
+pub(crate) struct Room<'a> {
     layout: &'a Layout,
-    slot: &'a W,
+    lines: &'a [Image],
 }
 
-impl<W: ?Sized> Clone for Room<'_, W> {
-    fn clone(&self) -> Self {
-        *self
+impl<'a> Room<'a> {
+    /// The room of the pool whose main line is the first of `lines`.
+    #[inline(always)]
+    pub(crate) fn new(layout: &'a Layout, lines: &'a [Image]) -> Self {
+        Self { layout, lines: &lines[..room_lines(layout, &lines[0])] }
     }
-}
 
-impl<W: ?Sized> Copy for Room<'_, W> {}
-
-impl<'a, W: Words + ?Sized> Room<'a, W> {
-    #[inline]
-    pub(crate) fn new(layout: &'a Layout, slot: &'a W) -> Self {
-        Self { layout, slot }
+    /// As much of a pool's room as is in its main line.
+    #[inline(always)]
+    pub(crate) fn main(layout: &'a Layout, main: &'a Image) -> Self {
+        Self { layout, lines: std::slice::from_ref(main) }
     }
 
     #[inline]
     pub(crate) fn status(self) -> Status {
-        Status::of(self.slot)
-    }
-
-    /// The free units of a resource that is not a device.
-    #[inline]
-    pub(crate) fn free(self, resource: usize) -> i64 {
-        self.slot.at(HEADER_WORDS + resource) as i64
+        Status::of(&self.lines[0])
     }
 
     #[inline]
-    pub(crate) fn devices(self, kind: usize) -> Devices<'a, W> {
-        let shape = self.layout.shape;
-        Devices {
-            slot: self.slot,
-            first: HEADER_WORDS + shape.first_device_word(kind),
-            words: shape.device_words,
+    pub(crate) fn is_wide(self) -> bool {
+        self.lines.len() > 1
+    }
+
+    /// The free units of a scalar.
+    #[inline]
+    pub(crate) fn free(self, scalar: usize) -> i64 {
+        let (line, word) = self.layout.scalar(scalar);
+        self.lines[line].words[word] as i64
+    }
+
+    #[inline(always)]
+    pub(crate) fn devices(self, kind: usize) -> Devices<'a> {
+        let words =
+            if self.lines.len() == 1 { MAIN_DEVICE_WORDS } else { self.layout.device_words };
+        Devices { layout: self.layout, lines: self.lines, kind, words }
+    }
+
+    /// The devices for `demand`, if its scalars and devices fit. Every grant is decided here.
+    #[inline(always)]
+    pub(crate) fn fit(self, demand: &Demand, pick: Pick) -> Option<DeviceMasks> {
+        match self.lines {
+            // The same steps, which the compiler unrolls once it knows that there is one line.
+            [main] => Self::main(self.layout, main).fit_kinds(demand, pick, 1),
+            _ => self.fit_wide(demand, pick),
         }
     }
 
-    /// Whether it has too little of a resource, going by the count alone for ids. Asking for none
-    /// always fits, even where the pool is over its capacity.
-    #[inline]
-    pub(crate) fn lacks(self, demand: &Demand, resource: usize) -> bool {
-        let units = demand.units[resource];
-        units != 0
-            && match resource.checked_sub(self.layout.counted()) {
-                None => self.free(resource) < units as i64,
-                Some(kind) => !self.devices(kind).fits(demand.devices[kind]),
-            }
+    #[inline(never)]
+    fn fit_wide(self, demand: &Demand, pick: Pick) -> Option<DeviceMasks> {
+        let mut wide = self.lines[1..].iter().zip(&demand.wide);
+        wide.all(|(line, units)| covers(&line.words, units)).then_some(())?;
+        self.fit_kinds(demand, pick, self.layout.device_kinds)
     }
 
-    /// The first resource that it lacks.
     #[inline(always)]
-    pub(crate) fn first_lack(self, demand: &Demand) -> Option<usize> {
-        let counted = self.layout.counted();
-        let lacks =
-            |(resource, &units): (usize, &u64)| self.free(resource) < units as i64 && units != 0;
-        demand.units[..counted].iter().enumerate().position(lacks).or_else(|| {
-            let lacks = |(kind, &wanted): (usize, &DeviceDemand)| {
-                wanted.count > 0 && !self.devices(kind).fits(wanted)
-            };
-            Some(
-                counted
-                    + demand.devices[..self.layout.device_kinds]
-                        .iter()
-                        .enumerate()
-                        .position(lacks)?,
-            )
-        })
-    }
-
-    /// The devices for `demand`, if they are there.
-    #[inline]
-    pub(crate) fn choose_devices(self, demand: &Demand, pick: Pick) -> Option<DeviceMasks> {
+    fn fit_kinds(self, demand: &Demand, pick: Pick, kinds: usize) -> Option<DeviceMasks> {
+        covers(&self.lines[0].words[..MAIN_SCALARS], &demand.main[..MAIN_SCALARS]).then_some(())?;
         let mut masks = DeviceMasks::default();
-        for (kind, &wanted) in demand.devices[..self.layout.device_kinds].iter().enumerate() {
-            if wanted.count > 0 {
-                let devices = self.devices(kind);
-                masks[kind] = devices.choose(wanted, devices.holding(wanted.share), pick)?;
-            }
+        for (kind, &wanted) in demand.devices[..kinds].iter().enumerate() {
+            let devices = self.devices(kind);
+            masks[kind] = devices.choose(wanted, devices.holding(wanted.share), pick)?;
         }
         Some(masks)
     }
 
-    /// How much of a resource it could give, in the form that `demand` asks for it.
+    /// How much of a scalar or a kind of device it could give, in the form that `demand` asks for.
     pub(crate) fn available(self, demand: &Demand, resource: usize) -> u64 {
         let Some(kind) = resource.checked_sub(self.layout.counted()) else {
             return self.free(resource).max(0) as u64;
@@ -114,49 +109,5 @@ impl<'a, W: Words + ?Sized> Room<'a, W> {
             return devices.largest().into();
         }
         wanted.available(devices.holding(wanted.share))
-    }
-}
-
-impl<W: WordsMut + ?Sized> Room<'_, W> {
-    pub(crate) fn set_status(self, status: Status) {
-        status.write(self.slot);
-    }
-
-    #[inline]
-    pub(crate) fn set_free(self, resource: usize, free: i64) {
-        self.slot.put(HEADER_WORDS + resource, free as u64);
-    }
-
-    /// Leaves nothing free and nothing held.
-    pub(crate) fn clear(self) {
-        let devices = HEADER_WORDS + self.layout.shape.counts;
-        (HEADER_WORDS..devices).for_each(|word| self.slot.put(word, 0));
-        (devices..room_words(self.layout)).for_each(|word| self.slot.put(word, EMPTY_WORD));
-    }
-
-    /// Takes a member's scalars and devices. Its ids are the caller's to take.
-    #[inline]
-    pub(crate) fn take(self, holding: Holding<'_>) {
-        self.add(holding, -1);
-    }
-
-    #[inline]
-    pub(crate) fn give_back(self, holding: Holding<'_>) {
-        self.add(holding, 1);
-    }
-
-    #[inline]
-    fn add(self, holding: Holding<'_>, sign: i32) {
-        Status::count_leases(self.slot, (-sign).into());
-        for (resource, &units) in holding.scalars.iter().enumerate() {
-            self.slot.add(HEADER_WORDS + resource, units.wrapping_mul(sign as u64));
-        }
-        for (kind, &devices) in
-            holding.placement.devices[..self.layout.device_kinds].iter().enumerate()
-        {
-            if devices != 0 {
-                self.devices(kind).add(devices, sign * i32::from(holding.shares[kind]));
-            }
-        }
     }
 }

@@ -1,45 +1,22 @@
 //! A read-only look at one pool.
 
 use std::fmt;
-use std::sync::Arc;
+use std::hash::Hash;
 
 use apportion_ranges::RangeSet;
 use apportion_resources::Quantity;
 
-use super::definition::Definition;
-use super::ids::IdSets;
-use super::room::Room;
-use crate::mcas::State;
+use super::definition::{Definition, Details};
+use super::ids::{FreeIds, IdSets};
+use super::lines::pages_in;
+use super::room::{Room, room_lines};
+use crate::cluster::status::{State, Status};
+use crate::mcas::Image;
 use crate::model::bits::bit;
+use crate::model::frame::Frame;
 use crate::model::id::PoolId;
-use crate::model::layout::Layout;
 use crate::model::placement::no_ids;
-use crate::model::schema::{Family, Resource, Schema};
-
-/// What is fixed when an engine is built, and needed to read any of its state.
-#[derive(Clone, Debug)]
-pub(crate) struct Frame {
-    pub(crate) schema: Schema,
-    pub(crate) layout: Layout,
-    pub(crate) incarnation: u32,
-}
-
-impl Frame {
-    #[inline]
-    pub(crate) fn pool_id(&self, index: u32, generation: u32) -> PoolId {
-        PoolId { index, generation, incarnation: self.incarnation }
-    }
-
-    /// The amount of the resource called `name`, of which `units` gives the count.
-    pub(crate) fn amount(&self, name: &str, units: impl FnOnce(Resource) -> u64) -> Quantity {
-        self.schema.resource(name).map_or(Quantity::ZERO, |it| it.quantity(units(it)))
-    }
-}
-
-/// Where a view gets its sets of ids, which most callers never ask for.
-pub(crate) trait IdSource: Sync {
-    fn id_sets(&self, pool: u32, ordinal: usize) -> Arc<IdSets>;
-}
+use crate::model::schema::{Family, Resource};
 
 /// One pool, in a [`Snapshot`](crate::Snapshot) or as a [`Policy`](crate::Policy) finds it.
 ///
@@ -49,15 +26,34 @@ pub(crate) trait IdSource: Sync {
 pub struct PoolView<'a> {
     pub(crate) frame: &'a Frame,
     pub(crate) index: u32,
-    pub(crate) words: &'a [u64],
     pub(crate) definition: &'a Definition,
-    pub(crate) ids: &'a dyn IdSource,
+    /// As `copy_pool` gives them.
+    lines: &'a [Image],
+    unpaged: &'a [IdSets],
 }
 
 impl<'a> PoolView<'a> {
+    /// `None` if the place is vacant.
     #[inline]
-    pub(crate) fn room(&self) -> Room<'a, [u64]> {
-        Room::new(&self.frame.layout, self.words)
+    pub(crate) fn new(
+        frame: &'a Frame,
+        index: u32,
+        lines: &'a [Image],
+        details: &'a Details,
+    ) -> Option<Self> {
+        let Details { definition, unpaged } = details;
+        (Status::of(&lines[0]).state != State::Absent).then_some(Self {
+            frame,
+            index,
+            definition,
+            lines,
+            unpaged,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn room(&self) -> Room<'a> {
+        Room::new(&self.frame.layout, self.lines)
     }
 
     /// Its id.
@@ -81,7 +77,7 @@ impl<'a> PoolView<'a> {
         self.definition.labels.iter().map(|label| (label.key(), label.value()))
     }
 
-    /// Whether it takes no new leases, because it is cordoned or is being removed.
+    /// Whether it is cordoned, and so takes no new leases.
     pub fn is_cordoned(&self) -> bool {
         self.room().status().state != State::Open
     }
@@ -115,10 +111,11 @@ impl<'a> PoolView<'a> {
     /// [`free`](Self::free), in units.
     #[inline]
     pub fn free_units(&self, resource: Resource) -> u64 {
-        match self.among(resource, Family::Devices) {
-            Some(_) => self.device_free(resource).sum(),
-            None if self.has(resource) => self.room().free(resource.index()).max(0) as u64,
-            None => 0,
+        match resource.kind().family() {
+            _ if !self.has(resource) => 0,
+            Family::Scalar => self.room().free(resource.index()).max(0) as u64,
+            Family::Ids => self.free_of(resource.ordinal()).len(),
+            Family::Devices => self.device_free(resource).sum(),
         }
     }
 
@@ -127,11 +124,14 @@ impl<'a> PoolView<'a> {
         if !self.has(resource) {
             return 0;
         }
-        let free: i128 = match self.among(resource, Family::Devices) {
-            Some(kind) => self.room().devices(kind).each_free().sum::<i32>().into(),
-            None => {
-                i128::from(self.room().free(resource.index())) - i128::from(self.strays(resource))
+        let ordinal = resource.ordinal();
+        let free: i128 = match resource.kind().family() {
+            Family::Scalar => self.room().free(ordinal).into(),
+            Family::Ids => {
+                i128::from(self.free_of(ordinal).len())
+                    - i128::from(self.unpaged[ordinal].strays.len())
             }
+            Family::Devices => self.room().devices(ordinal).each_free().sum::<i32>().into(),
         };
         (i128::from(self.capacity_units(resource)) - free).max(0) as u64
     }
@@ -158,23 +158,37 @@ impl<'a> PoolView<'a> {
 
     /// The ids that no lease holds.
     pub fn free_ids(&self, resource: Resource) -> RangeSet {
-        self.id_sets(resource).map_or_else(RangeSet::new, |sets| sets.free.clone())
+        self.among(resource, Family::Ids).map_or_else(RangeSet::new, |it| self.free_of(it).to_set())
     }
 
     /// Whether its leases hold more of a scalar or a device than it has, or ids that it lacks.
     pub fn is_overcommitted(&self) -> bool {
-        self.frame.schema.resources().any(|resource| match resource.among(Family::Devices) {
-            Some(kind) => self.room().devices(kind).each_free().any(|free| free < 0),
-            None => self.room().free(resource.index()) < 0 || self.strays(resource) > 0,
+        self.frame.schema.resources().any(|resource| match resource.kind().family() {
+            Family::Scalar => self.room().free(resource.ordinal()) < 0,
+            Family::Ids => !self.unpaged[resource.ordinal()].strays.is_empty(),
+            Family::Devices => {
+                self.room().devices(resource.ordinal()).each_free().any(|free| free < 0)
+            }
         })
     }
 
-    pub(crate) fn id_sets(&self, resource: Resource) -> Option<Arc<IdSets>> {
-        Some(self.ids.id_sets(self.index, self.among(resource, Family::Ids)?))
+    /// Equal for two pools only if they have the same free.
+    pub(crate) fn free_state(&self) -> impl Hash + Eq + use<> {
+        let room = self.lines[..room_lines(&self.frame.layout, &self.lines[0])]
+            .iter()
+            .map(|line| line.words);
+        let ids = (0..self.unpaged.len()).map(|ordinal| self.free_of(ordinal).to_set());
+        (room.collect::<Vec<_>>(), ids.collect::<Vec<_>>())
     }
 
-    fn strays(&self, resource: Resource) -> u64 {
-        self.id_sets(resource).map_or(0, |sets| sets.strays.len())
+    /// The ids that its leases hold, of the resource with this ordinal.
+    pub(crate) fn held_ids(&self, ordinal: usize) -> RangeSet {
+        let pages = pages_in(&self.frame.layout, self.lines, ordinal);
+        self.unpaged[ordinal].with_pages(pages).held(&self.definition.ids[ordinal])
+    }
+
+    pub(crate) fn free_of(&self, ordinal: usize) -> FreeIds<'a> {
+        FreeIds::new(pages_in(&self.frame.layout, self.lines, ordinal), &self.unpaged[ordinal].free)
     }
 
     #[inline]

@@ -1,95 +1,92 @@
-//! A queue's slot: after the header, the next account to charge, and signed headroom per resource.
-//!
-//! A lease charges its own queue and that queue's capped ancestors. So a capped queue's account
-//! covers its whole subtree, and any other covers only the queue's own leases. An uncapped root
-//! is then no point of contention, and its usage is worked out in snapshots.
+//! Accounts: where they are, what is charged to them, and the usage that they show.
+
+use smallvec::{SmallVec, smallvec};
 
 use super::tree::{Queue, Tree};
-use crate::mcas::storage::{Words, WordsMut};
-use crate::mcas::{HEADER_WORDS, Status};
-use crate::model::layout::Layout;
+use super::wallet;
+use crate::cluster::pool::devices::units_in;
+use crate::cluster::status::Status;
+use crate::mcas::storage::Table;
+use crate::mcas::{Cell, Image, Words};
+use crate::model::layout::{Layout, MAIN_SCALARS, WALLETS};
+use crate::model::limits::{MAX_QUEUE_DEPTH, MAX_QUEUES};
 use crate::sync::AtomicU64;
+// Relaxed throughout: a link is written while its queue is absent, and the commit that opens the
+// account publishes it. A reader who gets a later one finds that the account has changed.
+use crate::sync::Ordering::Relaxed;
+use crate::sync::tuning::CELL_CHUNK;
 
-const ABOVE: usize = HEADER_WORDS;
-const HEADROOM: usize = ABOVE + 1;
+/// The links from each account to its parent's, for which its line has no room.
+pub(crate) struct Accounts(Table<AtomicU64, CELL_CHUNK>);
 
-pub(crate) fn account_words(layout: &Layout) -> usize {
-    HEADROOM + layout.resources()
-}
-
-pub(crate) struct Account<'a, W: ?Sized>(pub(crate) &'a W);
-
-impl<W: Words + ?Sized> Account<'_, W> {
-    #[inline]
-    pub(crate) fn status(&self) -> Status {
-        Status::of(self.0)
-    }
-
-    /// The nearest capped ancestor.
-    #[inline]
-    pub(crate) fn above(&self) -> Option<u32> {
-        (self.0.at(ABOVE) as u32).checked_sub(1)
-    }
-
-    #[inline]
-    pub(crate) fn headroom(&self, resource: usize) -> i64 {
-        self.0.at(HEADROOM + resource) as i64
-    }
-
-    /// What has been charged to it, while it was the account of `queue`.
-    pub(crate) fn usage(&self, queue: &Queue) -> Usage {
-        let used = |resource| queue.limit(resource).wrapping_sub(self.0.at(HEADROOM + resource));
-        Usage { leases: self.status().leases, units: (0..queue.maxima.len()).map(used).collect() }
+impl Default for Accounts {
+    fn default() -> Self {
+        Self(Table::new(MAX_QUEUES))
     }
 }
 
-impl<W: WordsMut + ?Sized> Account<'_, W> {
-    /// Charges one lease with a `sign` of 1, and refunds it with -1.
+impl Accounts {
+    /// One line of an account. The first has the status, and is the only one that wallets serve.
     #[inline]
-    pub(crate) fn charge(&self, units: &[u64], sign: i64) {
-        Status::count_leases(self.0, sign);
-        for (resource, &units) in units.iter().enumerate() {
-            self.0.add(HEADROOM + resource, units.wrapping_mul(-sign as u64));
+    pub(crate) fn account(layout: &Layout, queue: u32, line: usize) -> Cell {
+        Cell::account(queue * layout.account_lines as u32 + line as u32)
+    }
+
+    pub(crate) fn wallets(queue: u32) -> impl Iterator<Item = Cell> {
+        (0..WALLETS).map(move |wallet| Cell::wallet(wallet, queue))
+    }
+
+    pub(crate) fn cells(layout: &Layout, queue: u32) -> impl Iterator<Item = Cell> {
+        let lines = (0..layout.account_lines).map(move |line| Self::account(layout, queue, line));
+        lines.chain(Self::wallets(queue))
+    }
+
+    /// Only the administrator calls this, for a queue that is about to be added.
+    pub(crate) fn link(&self, queue: &Queue) {
+        self.0.make_chunk_of(queue.id.index);
+        let parent = queue.parent.map_or(0, |parent| u64::from(parent) + 1);
+        self.0.row(queue.id.index).store(parent, Relaxed);
+    }
+
+    /// A queue and then its ancestors. It is cut short because stale links can form a loop.
+    #[inline]
+    pub(crate) fn chain(&self, queue: u32) -> impl Iterator<Item = u32> {
+        let parent = |&queue: &u32| (self.0.row(queue).load(Relaxed) as u32).checked_sub(1);
+        std::iter::successors(Some(queue), parent).take(MAX_QUEUE_DEPTH)
+    }
+}
+
+/// Some units, in the form of an account's lines, up to the last that has any.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Charge(SmallVec<[Words; 1]>);
+
+impl Charge {
+    /// From `units` by resource.
+    pub(crate) fn new(layout: &Layout, units: &[u64]) -> Self {
+        let mut lines: SmallVec<[Words; 1]> = smallvec![Words::default()];
+        for (resource, &units) in units.iter().enumerate().filter(|&(_, &units)| units != 0) {
+            let (line, word) = layout.account(resource);
+            if lines.len() <= line {
+                lines.resize(line + 1, Words::default());
+            }
+            lines[line][word] = units;
         }
+        Self(lines)
     }
 
-    /// Makes this the account of `queue`. `None` if the headroom would overflow.
-    pub(crate) fn rewrite(
-        &self,
-        tree: &Tree,
-        queue: &Queue,
-        status: Status,
-        used: &[u64],
-    ) -> Option<()> {
-        status.write(self.0);
-        self.0.put(ABOVE, tree.charged_above(queue).map_or(0, |index| u64::from(index) + 1));
-        for (resource, &used) in used.iter().enumerate() {
-            let headroom = (queue.limit(resource) as i64).checked_sub_unsigned(used)?;
-            self.0.put(HEADROOM + resource, headroom as u64);
-        }
-        Some(())
+    /// The only line of a lease that took `main` from its pool's main line, and this many `ids`.
+    #[inline(always)]
+    pub(crate) fn narrow(main: &Words, ids: u64) -> Words {
+        let mut line = *main;
+        line[MAIN_SCALARS] = main[MAIN_SCALARS..].iter().map(|&word| units_in(word)).sum();
+        line[MAIN_SCALARS + 1] = ids;
+        line
     }
-}
 
-/// Writes the account `from`, charged as by `Account::charge`, `to` its successor; both are without
-/// their headers. Returns whether it is a refund or leaves no overdraft, and the account above.
-#[inline(always)]
-pub(crate) fn carry_over(
-    from: &[AtomicU64],
-    to: &[AtomicU64],
-    units: &[u64],
-    sign: i64,
-) -> (bool, Option<u32>) {
-    let (above, mut signs) = (from.at(0), 0);
-    to.put(0, above);
-    let (from, to) = (&from[1..][..units.len()], &to[1..][..units.len()]);
-    for (resource, &units) in units.iter().enumerate() {
-        let before = from.at(resource);
-        let after = before.wrapping_sub(units.wrapping_mul(sign as u64));
-        to.put(resource, after);
-        signs |= before | after;
+    #[inline(always)]
+    pub(crate) fn lines(&self) -> &[Words] {
+        &self.0
     }
-    (sign < 0 || signs as i64 >= 0, (above as u32).checked_sub(1))
 }
 
 /// What some leases hold together.
@@ -104,39 +101,43 @@ impl Usage {
         Self { leases: 0, units: vec![0; resources].into() }
     }
 
-    /// Adds `other` with a `sign` of 1, and takes it away with -1. Wraps, since accounts that were
-    /// read at different moments need not agree.
-    pub(crate) fn add(&mut self, other: &Self, sign: i64) {
-        self.leases = self.leases.wrapping_add(other.leases.wrapping_mul(sign as u32));
-        for (units, &other) in self.units.iter_mut().zip(&other.units) {
-            *units = units.wrapping_add(other.wrapping_mul(sign as u64));
-        }
-    }
-
-    /// Turns what each account has been charged, by index, into the usage of its whole subtree.
-    pub(crate) fn sum_subtrees(tree: &Tree, usage: &mut [Self]) {
-        Self::pass_up(tree, tree.queues().rev(), usage, 1);
-    }
-
-    /// The reverse of `sum_subtrees`.
-    pub(crate) fn split_subtrees(tree: &Tree, usage: &mut [Self]) {
-        Self::pass_up(tree, tree.queues(), usage, -1);
-    }
-
-    fn pass_up<'a>(
+    /// The usage of each queue and its descendants, by index, from the cells as `read` finds them.
+    pub(crate) fn of_queues(
+        layout: &Layout,
         tree: &Tree,
-        order: impl Iterator<Item = &'a Queue>,
-        usage: &mut [Self],
-        sign: i64,
-    ) {
-        for queue in order {
-            let parent = queue.parent.and_then(|index| tree.at(index));
-            if let Some(parent) = parent.filter(|parent| !parent.is_capped())
-                && let Ok([own, above]) =
-                    usage.get_disjoint_mut([queue.id.index(), parent.id.index()])
-            {
-                above.add(own, sign);
+        read: impl Fn(Cell) -> Image,
+    ) -> Vec<Self> {
+        let mut usage = vec![Self::none(layout.resources()); tree.places()];
+        for queue in tree.queues() {
+            let index = queue.id.index;
+            let lines =
+                (0..layout.account_lines).map(|line| read(Accounts::account(layout, index, line)));
+            let lines: SmallVec<[Image; 1]> = lines.collect();
+            let own = &mut usage[index as usize];
+            own.units.iter_mut().enumerate().for_each(|(at, units)| *units = queue.limit(at));
+            own.discount(layout, &lines, Status::of(&lines[0]).leases);
+
+            // Parents come first in the tree's order, so theirs have been worked out.
+            let wallets =
+                Accounts::wallets(index).take_while(|_| wallet::open_count(&lines[0]) > 0);
+            for credit in wallets.map(&read).filter(wallet::is_open) {
+                let leases = Status::of(&credit).signed_leases() as u32;
+                for above in tree.lineage(queue) {
+                    usage[above.id.index()].discount(layout, &[credit], leases);
+                }
             }
+        }
+        // The counts in the cells wrap, since one wallet may end the leases that another began.
+        usage.iter_mut().for_each(|it| it.leases = Status::wrap_leases(it.leases));
+        usage
+    }
+
+    /// Takes away units that are `free`, and adds `leases`.
+    fn discount(&mut self, layout: &Layout, free: &[Image], leases: u32) {
+        self.leases = self.leases.wrapping_add(leases);
+        for (resource, units) in self.units.iter_mut().enumerate() {
+            let (line, word) = layout.account(resource);
+            *units = units.wrapping_sub(free.get(line).map_or(0, |line| line.words[word]));
         }
     }
 }

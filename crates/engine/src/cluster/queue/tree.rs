@@ -1,7 +1,8 @@
 //! What an administrator has said about the queues.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use rpds::RedBlackTreeMapSync;
 
 use crate::model::error::{Error, check_name};
 use crate::model::id::QueueId;
@@ -21,27 +22,27 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    /// Whether the leases of its descendants charge it too.
-    pub(crate) fn is_capped(&self) -> bool {
-        self.maxima.iter().any(Option::is_some)
-    }
-
     /// What its account's headroom is measured from.
     pub(crate) fn limit(&self, resource: usize) -> u64 {
         self.maxima[resource].unwrap_or(MAX_UNITS)
     }
 }
 
+/// Its maps are persistent, so a copy with one queue changed shares all the rest.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree {
-    /// By index.
-    pub(crate) places: Vec<Option<Queue>>,
-    pub(crate) paths: BTreeMap<Arc<str>, u32>,
+    by_index: RedBlackTreeMapSync<u32, Arc<Queue>>,
+    by_path: RedBlackTreeMapSync<Arc<str>, Arc<Queue>>,
 }
 
 impl Tree {
+    /// One more than the greatest index.
+    pub(crate) fn places(&self) -> usize {
+        self.by_index.last().map_or(0, |(&index, _)| index as usize + 1)
+    }
+
     pub(crate) fn at(&self, index: u32) -> Option<&Queue> {
-        self.places.get(index as usize)?.as_ref()
+        self.by_index.get(&index).map(Arc::as_ref)
     }
 
     pub(crate) fn get(&self, id: QueueId) -> Option<&Queue> {
@@ -49,12 +50,19 @@ impl Tree {
     }
 
     pub(crate) fn find(&self, path: &str) -> Option<&Queue> {
-        self.at(*self.paths.get(path)?)
+        self.by_path.get(path).map(Arc::as_ref)
     }
 
     /// Every queue in order of path, which puts parents before their children.
-    pub(crate) fn queues(&self) -> impl DoubleEndedIterator<Item = &Queue> {
-        self.paths.values().filter_map(|&index| self.at(index))
+    pub(crate) fn queues(&self) -> impl Iterator<Item = &Queue> {
+        self.by_path.values().map(Arc::as_ref)
+    }
+
+    /// A queue and then its descendants.
+    pub(crate) fn subtree<'a>(&'a self, queue: &'a Queue) -> impl Iterator<Item = &'a Queue> {
+        // A slash is the character after the dot.
+        let [first, end] = ['.', '/'].map(|it| Arc::<str>::from(format!("{}{it}", queue.path)));
+        std::iter::once(queue).chain(self.by_path.range(first..end).map(|(_, below)| &**below))
     }
 
     /// A queue and then its ancestors.
@@ -62,21 +70,15 @@ impl Tree {
         std::iter::successors(Some(queue), |queue| self.at(queue.parent?))
     }
 
-    /// The nearest capped ancestor.
-    pub(crate) fn charged_above(&self, queue: &Queue) -> Option<u32> {
-        self.lineage(queue).skip(1).find(|above| above.is_capped()).map(|above| above.id.index)
-    }
-
     pub(crate) fn insert(&mut self, queue: Queue) {
-        let index = queue.id.index;
-        self.paths.insert(Arc::clone(&queue.path), index);
-        self.places.resize(self.places.len().max(index as usize + 1), None);
-        self.places[index as usize] = Some(queue);
+        let queue = Arc::new(queue);
+        self.by_path.insert_mut(Arc::clone(&queue.path), Arc::clone(&queue));
+        self.by_index.insert_mut(queue.id.index, queue);
     }
 
     pub(crate) fn remove(&mut self, queue: &Queue) {
-        self.paths.remove(&queue.path);
-        self.places[queue.id.index()] = None;
+        self.by_path.remove_mut(&queue.path);
+        self.by_index.remove_mut(&queue.id.index);
     }
 }
 

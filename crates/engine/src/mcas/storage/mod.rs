@@ -3,8 +3,6 @@
 
 mod slab;
 mod table;
-mod words;
 
 pub(crate) use slab::{Link, NO_ROW, Slab, Spares};
 pub(crate) use table::Table;
-pub(crate) use words::{Words, WordsMut};

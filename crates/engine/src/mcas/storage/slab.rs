@@ -3,15 +3,15 @@
 //! Each handle keeps a few spare rows. The surplus goes on a shared stack, threaded through the
 //! rows themselves, so that memory stays flat when one thread takes and another gives.
 
-use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use crossbeam_utils::CachePadded;
+use smallvec::SmallVec;
 
 use super::table::Table;
 use crate::model::limits::{Full, RECORD_BITS, low_bits};
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::tuning::BATCH;
+use crate::sync::tuning::{BATCH, SLAB_CHUNK};
 use crate::sync::{AtomicU64, fence};
 
 /// The top of the stack is `changes | row`; counting changes defeats ABA.
@@ -21,7 +21,7 @@ const ROW_MASK: u64 = low_bits(ROW_BITS);
 /// The end of a list of rows.
 pub(crate) const NO_ROW: u32 = ROW_MASK as u32;
 
-/// The first item of a row, whose low half links the row into a list.
+/// A row with a word that links it into a list.
 pub(crate) trait Link: Default {
     fn link(&self) -> &AtomicU64;
 
@@ -33,7 +33,7 @@ pub(crate) trait Link: Default {
 
     #[inline]
     fn set_next(&self, row: u32) {
-        self.link().store(self.link().load(Relaxed) & !low_bits(32) | u64::from(row), Relaxed);
+        self.link().store(row.into(), Relaxed);
     }
 }
 
@@ -43,6 +43,8 @@ impl Link for AtomicU64 {
         self
     }
 }
+
+type Batch = SmallVec<[u32; BATCH]>;
 
 /// The free rows that one handle keeps to itself.
 pub(crate) struct Spares(Vec<u32>);
@@ -54,25 +56,25 @@ impl Default for Spares {
 }
 
 pub(crate) struct Slab<T> {
-    table: Table<T>,
-    claimed_chunks: AtomicU64,
+    table: Table<T, SLAB_CHUNK>,
+    claimed_rows: AtomicU64,
     top: CachePadded<AtomicU64>,
 }
 
 impl<T> Deref for Slab<T> {
-    type Target = Table<T>;
+    type Target = Table<T, SLAB_CHUNK>;
 
     #[inline]
-    fn deref(&self) -> &Table<T> {
+    fn deref(&self) -> &Table<T, SLAB_CHUNK> {
         &self.table
     }
 }
 
 impl<T: Link> Slab<T> {
-    pub(crate) fn new(max_rows: usize, width: usize) -> Self {
+    pub(crate) fn new(max_rows: usize) -> Self {
         Self {
-            table: Table::new(max_rows, width),
-            claimed_chunks: AtomicU64::new(0),
+            table: Table::new(max_rows),
+            claimed_rows: AtomicU64::new(0),
             top: CachePadded::new(AtomicU64::new(NO_ROW.into())),
         }
     }
@@ -93,36 +95,35 @@ impl<T: Link> Slab<T> {
         }
     }
 
-    /// Takes exactly `rows`, from a slab that nobody else has yet.
-    pub(crate) fn take_exactly(&self, rows: &BTreeSet<u32>) -> Result<(), Full> {
-        for &row in rows {
-            if let Some(made) = self.make_chunk(Table::<T>::chunk_of(row)) {
-                self.push(made.filter(|row| !rows.contains(row)));
-            }
-            self.get(row).ok_or(Full)?;
-        }
-        Ok(())
+    /// As `take`, for a caller that has no handle.
+    pub(crate) fn take_shared(&self) -> Result<u32, Full> {
+        self.pop(1).map(|batch| batch[0])
+    }
+
+    pub(crate) fn give_shared(&self, row: u32) {
+        self.push(std::iter::once(row));
     }
 
     #[cold]
     fn refill(&self, spares: &mut Spares) -> Result<u32, Full> {
-        self.pop_batch(&mut spares.0);
-        while spares.0.is_empty() {
+        spares.0.extend(self.pop(BATCH)?.into_iter().rev());
+        spares.0.pop().ok_or(Full)
+    }
+
+    /// From one to `most` rows: off the stack, or else from a new chunk.
+    fn pop(&self, most: usize) -> Result<Batch, Full> {
+        let mut batch = self.pop_batch(most);
+        if batch.is_empty() {
             // Relaxed: the count only hands each chunk to one thread.
-            let chunk = self.claimed_chunks.fetch_add(1, Relaxed) as usize;
-            if chunk >= self.chunk_count() {
-                return Err(Full);
-            }
-            if let Some(mut rows) = self.make_chunk(chunk) {
-                spares.0.extend(rows.by_ref().take(BATCH));
-                self.push(rows);
-            }
+            let first = self.claimed_rows.fetch_add(SLAB_CHUNK as u64, Relaxed);
+            let mut rows = self.make_chunk_of(first.try_into().map_err(|_| Full)?).ok_or(Full)?;
+            batch.extend(rows.by_ref().take(most));
+            self.push(rows);
         }
         // Release: a stale reader who sees our writes to these rows must also see the commit, by
         // another thread, that unpublished them.
         fence(Release);
-        spares.0.reverse();
-        spares.0.pop().ok_or(Full)
+        Ok(batch)
     }
 
     /// Gives up the rows that have been spare the longest; the others are still in cache.
@@ -136,12 +137,12 @@ impl<T: Link> Slab<T> {
         // Release: a stale reader who sees a link must also see that the row was unpublished.
         fence(Release);
         let last = rows.fold(first, |previous, row| {
-            self.row(previous)[0].set_next(row);
+            self.row(previous).set_next(row);
             row
         });
         let mut top = self.top.load(Relaxed);
         loop {
-            self.row(last)[0].set_next((top & ROW_MASK) as u32);
+            self.row(last).set_next((top & ROW_MASK) as u32);
             // Release: publishes the links, and the chunk if it is new, to `pop_batch`.
             match self.top.compare_exchange(top, with_row(top, first), Release, Relaxed) {
                 Ok(_) => return,
@@ -150,23 +151,22 @@ impl<T: Link> Slab<T> {
         }
     }
 
-    fn pop_batch(&self, batch: &mut Vec<u32>) {
+    fn pop_batch(&self, most: usize) -> Batch {
         // Acquire, here and below: pairs with the exchange in `push`.
         let mut top = self.top.load(Acquire);
         loop {
-            let mut next = (top & ROW_MASK) as u32;
+            let (mut batch, mut next) = (Batch::new(), (top & ROW_MASK) as u32);
             // If the stack has changed, the links may be anything, and the exchange fails.
-            while let Some(row) = self.get(next).filter(|_| batch.len() < BATCH) {
+            while let Some(row) = self.get(next).filter(|_| batch.len() < most) {
                 batch.push(next);
-                next = row[0].next();
+                next = row.next();
             }
             // Release: our reads of the links are over before a later owner rewrites them.
             fence(Release);
             match self.top.compare_exchange(top, with_row(top, next), Acquire, Acquire) {
-                Ok(_) => return,
+                Ok(_) => return batch,
                 Err(newer) => top = newer,
             }
-            batch.clear();
         }
     }
 }

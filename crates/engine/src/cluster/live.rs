@@ -1,0 +1,251 @@
+//! The cluster as it is now, and the plain ways to read it.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::handle::{Handles, Held};
+use super::index::Index;
+use super::label::{Constraints, Labels};
+use super::lease::{LeaseInfo, Payload, Records, Restored, Stored};
+use super::object::{LATE_LEASES, Object, TREE, details_cell};
+use super::pool::capacity::Ceiling;
+use super::pool::members::MemberNames;
+use super::pool::{
+    Definition, Demand, FreeIds, IdDemand, MAX_POOL_LINES, Pages, Pick, PoolView, Room, copy_pool,
+    pool_cells, room_lines,
+};
+use super::queue::{Accounts, Tree};
+use super::status::{State, Status};
+use super::transaction::Transaction;
+use crate::mcas::{Cell, Image, Store, Txn, Version};
+use crate::model::frame::Frame;
+use crate::model::id::{LeaseId, PoolId, QueueId};
+use crate::model::layout::{Layout, MAX_PAGES, MAX_WIDE_LINES};
+use crate::model::limits::{Full, MAX_QUEUES};
+use crate::model::placement::no_ids;
+use crate::sync::AtomicU64;
+use crate::sync::Ordering::SeqCst;
+
+/// The shared state. Each part keeps its own invariants; a [`Transaction`] changes them together.
+pub(crate) struct Cluster {
+    pub(crate) frame: Frame,
+    pub(crate) store: Store<Object>,
+    pub(crate) handles: Handles,
+    pub(crate) index: Index,
+    pub(crate) labels: Labels,
+    pub(crate) accounts: Accounts,
+    pub(crate) member_names: MemberNames,
+    /// By resource.
+    pub(crate) ceilings: Box<[Ceiling]>,
+    restored: Restored,
+    /// Pools whose cells exist, present or not.
+    places: AtomicU64,
+}
+
+impl Cluster {
+    /// A cluster with no pools, and with records set aside for the `restored` leases.
+    pub(crate) fn new(frame: Frame, restored: &[LeaseId]) -> Result<Self, Full> {
+        let Frame { schema, layout, max_pools, .. } = &frame;
+        let last = pool_cells(layout, max_pools - 1, MAX_PAGES);
+        let last = last.chain(Accounts::cells(layout, MAX_QUEUES as u32 - 1)).chain([LATE_LEASES]);
+        let store = Store::new(*max_pools, last);
+        let cluster = Self {
+            restored: Restored::reserve(&store, restored)?,
+            store,
+            handles: Handles::default(),
+            index: Index::new(schema, layout, *max_pools),
+            labels: Labels::new(*max_pools),
+            accounts: Accounts::default(),
+            member_names: MemberNames::new(layout.id_resources),
+            ceilings: schema.resources().map(|_| Ceiling::default()).collect(),
+            places: AtomicU64::new(0),
+            frame,
+        };
+        for (cell, value) in
+            [(TREE, Object::Tree(Arc::default())), (LATE_LEASES, Object::Leases([].into()))]
+        {
+            let local = &mut *cluster.handle().0;
+            cluster.store.create(cell);
+            let mut txn = Txn::new(&cluster.store, &mut local.writer, &mut local.edits);
+            txn.set_object(cell, value);
+            txn.commit(|_, _| {})?;
+        }
+        Ok(cluster)
+    }
+
+    #[inline]
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.frame.layout
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> Held<'_> {
+        self.handles.acquire(&self.store, &self.frame.schema)
+    }
+
+    #[inline]
+    pub(crate) fn records(&self) -> Records<'_> {
+        Records::new(&self.store, &self.restored, &self.frame)
+    }
+
+    #[inline]
+    pub(crate) fn places(&self) -> u32 {
+        // SeqCst: a reader that has seen a pool's dirty mark, or advanced the clock after its first
+        // commit, must count the pool.
+        self.places.load(SeqCst) as u32
+    }
+
+    /// Makes the next place for a pool, unless all are made. Only the administrator calls this.
+    pub(crate) fn add_place(&self) -> Option<u32> {
+        let place = Some(self.places()).filter(|&place| place < self.frame.max_pools)?;
+        pool_cells(self.layout(), place, 1).for_each(|cell| self.store.create(cell));
+        // SeqCst: see `places`.
+        self.places.store(u64::from(place) + 1, SeqCst);
+        Some(place)
+    }
+
+    pub(crate) fn tree(&self) -> Arc<Tree> {
+        self.store.read_object(TREE, |tree| Arc::clone(tree.tree()))
+    }
+
+    pub(crate) fn queue_id(&self, path: &str) -> Option<QueueId> {
+        self.tree().find(path).filter(|queue| !queue.draining).map(|queue| queue.id)
+    }
+
+    pub(crate) fn pool_status(&self, pool: u32) -> Status {
+        Status::of(&self.store.read(Cell::pool(pool)).image)
+    }
+
+    pub(crate) fn queue_status(&self, queue: u32) -> Status {
+        Status::of(&self.store.read(Accounts::account(self.layout(), queue, 0)).image)
+    }
+
+    /// The definition of a pool that is present, or once was.
+    #[inline]
+    pub(crate) fn with_definition<R>(
+        &self,
+        pool: u32,
+        read: impl FnOnce(&Arc<Definition>) -> R,
+    ) -> R {
+        self.store.read_object(details_cell(pool), |it| read(&it.details().definition))
+    }
+
+    /// Whether a pool's labels meet `constraints`. A caller that has read the pool's main line first
+    /// can rely on the answer for as long as that line stands.
+    #[inline]
+    pub(crate) fn has_labels(&self, pool: u32, constraints: Constraints<'_>) -> bool {
+        constraints.is_empty()
+            || (self.labels.allows(constraints, pool)).unwrap_or_else(|| {
+                self.with_definition(pool, |it| constraints.hold_for(&it.labels))
+            })
+    }
+
+    /// A pool's id, unless at some instant it is closed or lacks room for `demand`.
+    #[inline(always)]
+    pub(crate) fn pool_with_room(&self, pool: u32, demand: &Demand) -> Option<PoolId> {
+        let main = self.store.read(Cell::pool(pool));
+        let (status, is_narrow) =
+            (Status::of(&main.image), room_lines(self.layout(), &main.image) == 1);
+        (status.state == State::Open).then_some(())?;
+        let fits = Room::main(self.layout(), &main.image).fit(demand, Pick::default()).is_some();
+        if is_narrow && !fits {
+            None
+        } else if fits
+            && demand.is_narrow()
+            && demand.ids.first().is_none_or(|it| self.first_page_has(pool, it))
+        {
+            Some(self.frame.pool_id(pool, status.generation))
+        } else {
+            self.whole_pool_with_room(pool, demand)
+        }
+    }
+
+    #[inline]
+    fn first_page_has(&self, pool: u32, wanted: &IdDemand) -> bool {
+        wanted.fits(FreeIds::new(&[self.store.read(Cell::page(pool, 0, 0)).image], no_ids()))
+    }
+
+    #[inline(never)]
+    fn whole_pool_with_room(&self, pool: u32, demand: &Demand) -> Option<PoolId> {
+        let has_room = |pool: &PoolView<'_>| {
+            !pool.is_cordoned()
+                && pool.room().fit(demand, Pick::default()).is_some()
+                && demand.wanted_ids().all(|(ordinal, wanted)| wanted.fits(pool.free_of(ordinal)))
+        };
+        self.view(pool, None, |view| Some(view.filter(has_room)?.id())).1
+    }
+
+    /// The fit index's tightest bound on a pool.
+    #[inline(never)]
+    pub(crate) fn bound_on(&self, pool: u32) -> u64 {
+        let (layout, read) = (self.layout(), |cell| self.store.read(cell).image);
+        loop {
+            let main = self.store.read(Cell::pool(pool));
+            let mut lines = SmallVec::<[Image; 1 + MAX_WIDE_LINES]>::new();
+            lines.push(main.image);
+            lines.extend(
+                (1..room_lines(layout, &main.image)).map(|line| read(Cell::wide(pool, line))),
+            );
+            let bound = self
+                .index
+                .bound_on(Room::new(layout, &lines), |at| Pages::read(pool, at, read).bound());
+            if main.is_current() {
+                return bound;
+            }
+        }
+    }
+
+    /// Tells searches that a pool has more room.
+    #[inline(always)]
+    pub(crate) fn raise(&self, pool: u32) {
+        self.index.raise(pool, || self.store.read(Cell::pool(pool)).image);
+    }
+
+    pub(crate) fn is_live(&self, id: LeaseId) -> bool {
+        self.records().find(id).is_some_and(Stored::is_live)
+    }
+
+    pub(crate) fn lease(&self, id: LeaseId) -> Option<LeaseInfo> {
+        let (mut entries, lease) = (Vec::new(), self.records().find(id)?);
+        lease.read(&mut entries).then_some(())?;
+        let payload = Payload { frame: &self.frame, entries: &entries };
+        let queue =
+            payload.queue().map(|it| self.frame.queue_id(it, self.queue_status(it).generation));
+        // Asked last: a queue outlives its leases, so this vouches for the generation too.
+        lease.is_live().then(|| LeaseInfo::new(id, payload, queue))
+    }
+
+    /// Shows a pool to `look` as it was at one instant, and returns its version then. If `txn` has
+    /// the pool, it is shown as that has it, and has no version.
+    #[inline]
+    pub(crate) fn view<R>(
+        &self,
+        pool: u32,
+        txn: Option<&Transaction<'_>>,
+        mut look: impl FnMut(Option<PoolView<'_>>) -> R,
+    ) -> (Version, R) {
+        let (frame, mut lines) = (&self.frame, SmallVec::<[Image; MAX_POOL_LINES]>::new());
+        if let Some(txn) = txn.filter(|txn| txn.has_pool(pool)) {
+            let main = txn.peek(Cell::pool(pool));
+            copy_pool(self.layout(), pool, main, |cell| txn.peek(cell), |line| lines.push(line));
+            let shown = txn.with_details(pool, |it| look(PoolView::new(frame, pool, &lines, it)));
+            return (Version::NEVER_SEEN, shown);
+        }
+        loop {
+            let main = self.store.read(Cell::pool(pool));
+            if Status::of(&main.image).state == State::Absent {
+                return (main.version(), look(None));
+            }
+            lines.clear();
+            let read = |cell| self.store.read(cell).image;
+            copy_pool(self.layout(), pool, main.image, read, |line| lines.push(line));
+            let shown = self.store.read_object(details_cell(pool), |it| {
+                main.is_current().then(|| look(PoolView::new(frame, pool, &lines, it.details())))
+            });
+            if let Some(result) = shown {
+                return (main.version(), result);
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Beginning and ending leases.
+
+use super::{MemberIndex, Placed, Transaction};
+use crate::cluster::amounts::{add, give_back};
+use crate::cluster::lease::{Entry, Member, Name, Part, Payload};
+use crate::cluster::object::{LATE_LEASES, Object};
+use crate::cluster::pool::{Demand, IdSets, REMOVING, room_lines};
+use crate::cluster::queue::Charge;
+use crate::mcas::Cell;
+use crate::model::id::LeaseId;
+use crate::model::limits::{Full, MAX_RESOURCES};
+
+impl Transaction<'_> {
+    /// Returns what a lease holds and refunds its queue. False means that it has ended already, and
+    /// then the transaction is not to be committed.
+    #[inline]
+    pub(crate) fn end(&mut self, id: LeaseId) -> bool {
+        let Some(lease) = self.cluster.records().find(id) else { return false };
+        let mut entries = std::mem::take(&mut self.notes.entries);
+        if lease.read(&mut entries) {
+            let payload = Payload { frame: &self.cluster.frame, entries: &entries };
+            payload.members().for_each(|member| self.give_back(member));
+            if let Some(queue) = payload.queue() {
+                let (layout, mut total) = (self.cluster.layout(), [0; MAX_RESOURCES]);
+                payload.members().for_each(|member| member.add_units_to(&mut total));
+                self.refund(queue, &Charge::new(layout, &total[..layout.resources()]));
+            }
+        }
+        self.notes.entries = entries;
+        self.notes.ended.push(lease.name);
+        // Live after its pools were read, it was in them, and stays live while they stand.
+        lease.seems_live()
+    }
+
+    #[inline(always)]
+    fn give_back(&mut self, member: Member<'_>) {
+        let pool = member.pool().index;
+        let place = self.include_pool(pool);
+        for entry in member.entries() {
+            let lines = &mut self.txn.images_mut()[place..];
+            match entry.part() {
+                Part::Member => give_back(&mut lines[0], entry.words()),
+                Part::Wide(line) if line < room_lines(self.cluster.layout(), &lines[0]) => {
+                    add(&mut lines[line].words, entry.words());
+                }
+                // The pool was read before this lease began, or after it ended.
+                Part::Wide(_) => self.doubt_unless(false),
+                Part::Ids(ordinal) => self.flip_ids(pool, ordinal, entry.runs(), IdSets::release),
+                Part::Key => {}
+            }
+        }
+        self.notes.freed.push(pool);
+        self.notes.log.push(pool);
+    }
+
+    /// Sorts the pools on which leases end, and drops repeats.
+    pub(crate) fn sort_freed(&mut self) {
+        self.notes.freed.sort_unstable();
+        self.notes.freed.dedup();
+    }
+
+    /// The pools on which leases end. The index does not know of that room yet.
+    #[inline]
+    pub(crate) fn freed(&self) -> &[u32] {
+        &self.notes.freed
+    }
+
+    /// Makes one lease of the members that have been placed, each of which asked for its `demand`.
+    #[inline]
+    pub(crate) fn begin<'d>(
+        &mut self,
+        demand: impl Fn(MemberIndex) -> &'d Demand,
+        queue: Option<u32>,
+        key: Option<&str>,
+    ) -> Result<LeaseId, Full> {
+        let (records, layout, stock) =
+            (self.cluster.records(), self.cluster.layout(), &mut *self.stock);
+        let head = |it: &Placed| {
+            Entry::member(
+                it.placement.pool,
+                queue,
+                demand(it.member).main_footprint(it.placement.devices[0]),
+            )
+        };
+        let mut lease = records.stage(stock, &head(&self.notes.placed[0]))?;
+        for (number, placed) in self.notes.placed.iter().enumerate() {
+            records.append(stock, &mut lease, (number > 0).then(|| head(placed)))?;
+            let wide = demand(placed.member).wide_footprint(layout, &placed.placement.devices);
+            records.append(
+                stock,
+                &mut lease,
+                wide.map(|(line, words)| Entry::wide(line, words)),
+            )?;
+            for (ordinal, ids) in placed.placement.held_ids() {
+                records.append(stock, &mut lease, Entry::ids(ordinal, ids))?;
+            }
+        }
+        key.map_or(Ok(()), |key| records.append(stock, &mut lease, Entry::key(key)))?;
+        self.born = Some(lease);
+
+        let is_late =
+            |it: &Placed| self.txn.peek(Cell::pool(it.placement.pool.index)).header & REMOVING != 0;
+        if self.notes.placed.iter().any(is_late) {
+            self.list_as_late(lease.name);
+        }
+        Ok(records.id(lease.name))
+    }
+
+    #[cold]
+    fn list_as_late(&mut self, lease: Name) {
+        let (records, late) = (self.cluster.records(), self.txn.edit_object(LATE_LEASES));
+        let live = late.leases().iter().copied().filter(|&it| records.named(it).is_some());
+        *late = Object::Leases(live.chain([lease]).collect());
+    }
+
+    /// Empties the list of leases that began on pools which are being removed, and returns it.
+    pub(crate) fn take_late_leases(&mut self) -> Vec<Name> {
+        std::mem::replace(self.txn.edit_object(LATE_LEASES), Object::Leases([].into()))
+            .leases()
+            .to_vec()
+    }
+
+    /// Makes the next lease that begins the restored one with this id.
+    pub(crate) fn restore_next(&mut self, id: LeaseId) {
+        self.cluster.records().restore_next(self.stock, id);
+    }
+}

@@ -1,0 +1,201 @@
+//! Charging and refunding queues.
+
+use smallvec::SmallVec;
+
+use super::Transaction;
+use crate::cluster::amounts::{add, covers, give_back, subtract};
+use crate::cluster::queue::{Accounts, Charge, wallet};
+use crate::cluster::status::{State, Status};
+use crate::mcas::{Cell, Image, Words};
+use crate::model::id::QueueId;
+
+/// How far a charge may go past a queue's maximum.
+#[derive(Clone, Copy)]
+pub(crate) enum Allowance<'a> {
+    None,
+    /// As far as the lease that it replaces did, which held these units.
+    UpTo(&'a [u64]),
+    Any,
+}
+
+/// Why a queue was not charged.
+pub(crate) enum Denial {
+    UnknownQueue,
+    /// The queue, or an ancestor, lacks the headroom. `has_recalled` says that finding out was slow.
+    Overdraft {
+        queue: QueueId,
+        resource: usize,
+        headroom: i64,
+        has_recalled: bool,
+    },
+}
+
+/// A queue and its ancestors, each with the place of its account's first line.
+type Chain = SmallVec<[(u32, usize); 8]>;
+
+impl Transaction<'_> {
+    #[inline]
+    pub(super) fn account(&mut self, queue: u32, line: usize) -> &mut Image {
+        self.txn.edit(Accounts::account(self.cluster.layout(), queue, line))
+    }
+
+    #[inline]
+    fn include_chain(&mut self, queue: u32) -> Chain {
+        let (cluster, txn) = (self.cluster, &mut self.txn);
+        let include = |queue| (queue, txn.include(Accounts::account(cluster.layout(), queue, 0)));
+        cluster.accounts.chain(queue).map(include).collect()
+    }
+
+    /// Lets this handle's wallet `settle` a charge of one line. If it does not, it is closed.
+    #[inline]
+    fn try_wallet(
+        &mut self,
+        queue: u32,
+        charge: &Charge,
+        settle: impl FnOnce(&mut Image, &Words) -> bool,
+    ) -> bool {
+        let ([units], cell) = (charge.lines(), Cell::wallet(self.handle, queue)) else {
+            return false;
+        };
+        if !wallet::is_open(&self.txn.peek(cell)) {
+            return false;
+        }
+        settle(self.txn.edit(cell), units) || {
+            self.close_wallet(cell, queue);
+            false
+        }
+    }
+
+    fn close_wallet(&mut self, cell: Cell, queue: u32) {
+        let closed = std::mem::take(self.txn.edit(cell));
+        if wallet::is_open(&closed) {
+            for (_, place) in self.include_chain(queue) {
+                wallet::repay(&mut self.txn.images_mut()[place], &closed);
+            }
+        }
+    }
+
+    /// Closes every wallet at or below a queue, and returns whether there were any.
+    pub(crate) fn recall(&mut self, queue: u32) -> bool {
+        if wallet::open_count(self.account(queue, 0)) == 0 {
+            return false;
+        }
+        let (tree, layout) = (self.cluster.tree(), self.cluster.layout());
+        for below in
+            tree.at(queue).into_iter().flat_map(|it| tree.subtree(it)).map(|it| it.id.index)
+        {
+            for cell in Accounts::wallets(below) {
+                if wallet::open_count(&self.txn.peek(Accounts::account(layout, below, 0))) == 0 {
+                    break;
+                } else if wallet::is_open(&self.txn.peek(cell)) {
+                    self.close_wallet(cell, below);
+                }
+            }
+        }
+        // The count proves that none was missed, once the cells that were used are validated.
+        let is_complete = wallet::open_count(self.account(queue, 0)) == 0;
+        self.doubt_unless(is_complete);
+        wallet::pause(self.account(queue, 0));
+        true
+    }
+
+    pub(crate) fn refund(&mut self, queue: u32, charge: &Charge) {
+        if self.try_wallet(queue, charge, wallet::refund) {
+            return;
+        }
+        for (queue, place) in self.include_chain(queue) {
+            give_back(&mut self.txn.images_mut()[place], &charge.lines()[0]);
+            for (line, units) in charge.lines().iter().enumerate().skip(1) {
+                add(&mut self.account(queue, line).words, units);
+            }
+        }
+    }
+
+    /// Charges a queue and its ancestors, or else none of them.
+    #[inline]
+    pub(crate) fn charge(
+        &mut self,
+        queue: QueueId,
+        charge: &Charge,
+        allowance: Allowance<'_>,
+    ) -> Result<(), Denial> {
+        if queue.incarnation != self.cluster.frame.incarnation {
+            return Err(Denial::UnknownQueue);
+        }
+        if self
+            .try_wallet(queue.index, charge, |it, units| wallet::pay(it, queue.generation, units))
+        {
+            return Ok(());
+        }
+        let chain = self.include_chain(queue.index);
+        let status = Status::of(&self.txn.images()[chain[0].1]);
+        let may_drain = matches!(allowance, Allowance::UpTo(_));
+        if !status.is_present(queue.generation) || (status.state == State::Draining && !may_drain) {
+            return Err(Denial::UnknownQueue);
+        }
+        let ([first, rest @ ..], mut has_recalled) = (charge.lines(), false) else {
+            unreachable!("a charge has a line")
+        };
+        for &(above, place) in &chain {
+            let is_covered = covers(&self.txn.images()[place].words, first);
+            has_recalled |= !is_covered && self.recall(above);
+            if !is_covered || !rest.is_empty() {
+                self.check_headroom(above, charge, allowance, has_recalled)?;
+            }
+        }
+        for &(above, place) in &chain {
+            wallet::charge_directly(&mut self.txn.images_mut()[place], first);
+            for (line, units) in (1..).zip(rest) {
+                subtract(&mut self.account(above, line).words, units);
+            }
+        }
+        if rest.is_empty() {
+            self.open_wallet(queue, &chain, first);
+        }
+        Ok(())
+    }
+
+    fn check_headroom(
+        &mut self,
+        queue: u32,
+        charge: &Charge,
+        allowance: Allowance<'_>,
+        has_recalled: bool,
+    ) -> Result<(), Denial> {
+        let layout = self.cluster.layout();
+        for resource in 0..layout.resources() {
+            let (line, word) = layout.account(resource);
+            let Some(units @ 1..) = charge.lines().get(line).map(|it| it[word]) else { continue };
+            let headroom = self.account(queue, line).words[word] as i64;
+            let is_allowed = match allowance {
+                Allowance::None => false,
+                Allowance::UpTo(before) => units <= before[resource],
+                Allowance::Any => headroom.checked_sub_unsigned(units).is_some(),
+            };
+            if headroom < units as i64 && !is_allowed {
+                self.doubt_unless(self.txn.are_current(Cell::is_queue));
+                let queue = self
+                    .cluster
+                    .frame
+                    .queue_id(queue, Status::of(self.account(queue, 0)).generation);
+                return Err(Denial::Overdraft { queue, resource, headroom, has_recalled });
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives this handle's wallet a loan, if the accounts can spare one.
+    #[inline]
+    fn open_wallet(&mut self, queue: QueueId, chain: &Chain, units: &Words) {
+        let accounts = chain.iter().map(|&(_, place)| &self.txn.images()[place]);
+        let Some(loan) = wallet::loan(accounts, units) else { return };
+        let own = self.txn.edit(Cell::wallet(self.handle, queue.index));
+        // Another thread that shares the wallet may just have opened it.
+        if !wallet::is_open(own) {
+            *own = wallet::opened(queue.generation, loan);
+            chain
+                .iter()
+                .for_each(|&(_, place)| wallet::lend(&mut self.txn.images_mut()[place], &loan));
+        }
+    }
+}
