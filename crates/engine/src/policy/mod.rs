@@ -1,7 +1,17 @@
 //! Policies: which of the pools that fit gets the request.
 
+mod best_fit;
+mod exact;
 mod fill;
+mod partition;
+mod sampled;
+mod score;
+mod sieve;
 mod simple;
+mod spread;
 
+pub use best_fit::BestFit;
 pub use fill::Fill;
-pub use simple::{AnyFit, BestFit, FirstFit, Spread};
+
+pub use simple::{AnyFit, FirstFit};
+pub use spread::Spread;

@@ -1,4 +1,4 @@
-//! The policies that keep no state, against their definitions.
+//! The policies other than `Fill`, against their definitions.
 
 use std::collections::HashSet;
 

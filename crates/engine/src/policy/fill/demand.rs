@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::shape::Shape;
-use crate::{PoolView, Selector};
+use crate::{Ask, PoolView, Selector};
 
 pub(super) const MAX_SHAPES: usize = 1024;
 /// One for each bit of a word.
@@ -14,7 +14,13 @@ const FADED: f64 = 1.0 / 16.0;
 /// The sets of constraints that have been asked for, each with a bit of its own.
 #[derive(Default)]
 pub(super) struct Selectors {
-    by_bit: Vec<Option<Selector>>,
+    by_bit: Vec<Option<Known>>,
+}
+
+struct Known {
+    selector: Selector,
+    /// The keys of the labels that it tests.
+    keys: Vec<Box<str>>,
 }
 
 impl Selectors {
@@ -22,13 +28,15 @@ impl Selectors {
         self.known().find(|(_, known)| *known == selector).map(|(bit, _)| bit)
     }
 
-    /// Gives a selector a bit, if one is left.
-    pub(super) fn admit(&mut self, selector: &Selector) -> Option<u64> {
+    /// Gives an ask's selector a bit, if one is left.
+    pub(super) fn admit(&mut self, ask: &Ask) -> Option<u64> {
         let place = self.by_bit.iter().position(Option::is_none).unwrap_or(self.by_bit.len());
         if place == self.by_bit.len() && place < MAX_SELECTORS {
             self.by_bit.push(None);
         }
-        *self.by_bit.get_mut(place)? = Some(selector.clone());
+        let known = self.by_bit.get_mut(place)?;
+        let keys = ask.constraints().iter().map(|it| it.key().into()).collect();
+        *known = Some(Known { selector: ask.selector().clone(), keys });
         Some(1 << place)
     }
 
@@ -44,7 +52,15 @@ impl Selectors {
     }
 
     pub(super) fn known(&self) -> impl Iterator<Item = (u64, &Selector)> {
-        self.by_bit.iter().enumerate().filter_map(|(at, it)| Some((1 << at, it.as_ref()?)))
+        self.by_bit
+            .iter()
+            .enumerate()
+            .filter_map(|(at, it)| Some((1 << at, &it.as_ref()?.selector)))
+    }
+
+    /// The key of each constraint of each selector.
+    pub(super) fn keys(&self) -> impl Iterator<Item = &str> + Clone {
+        self.by_bit.iter().flatten().flat_map(|known| &known.keys).map(|key| &**key)
     }
 }
 

@@ -1,17 +1,19 @@
 //! The open pools, grouped by state, so that each state is scored once.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::ops::Range;
 
+use super::super::partition::Partition;
 use super::demand::Selectors;
 use super::goal::{Appraisals, Goals, Outcome};
+use super::labels::LabelColumns;
 use super::shape::{Devices, Shape, State, devices_of, scalars};
-use crate::{Choice, PoolId, Search, Watch};
+use crate::{Choice, Constraint, PoolId, Search, Watch};
 
 /// The pools in one state. It is born with its first pool, and dies with its last.
 pub(super) struct Group {
     /// How many groups were born before it.
     pub(super) birth: u64,
-    pub(super) pools: BTreeSet<PoolId>,
     state: State,
     appraisals: Appraisals,
 }
@@ -23,85 +25,117 @@ impl Group {
     }
 }
 
-struct Member {
-    id: PoolId,
-    slot: usize,
-    devices: Devices,
+/// A selector that the pools' states do not yet take in.
+struct Admission {
+    bit: u64,
+    /// The bits of the other selectors. Any more are left from selectors that have faded.
+    others: u64,
+    /// By the pool's index.
+    matches: Vec<bool>,
 }
 
 #[derive(Default)]
 pub(super) struct Groups {
     watch: Watch,
+    partition: Partition,
+    labels: LabelColumns,
+    admission: Option<Admission>,
     /// By the pool's index.
-    members: Vec<Option<Member>>,
+    devices: Vec<Devices>,
     slots: Vec<Group>,
-    vacant: Vec<usize>,
-    by_state: HashMap<State, usize>,
     births: u64,
     /// The slots of the latest births: no more of them than there are slots.
     latest: VecDeque<usize>,
 }
 
 impl Groups {
-    /// Moves each pool that has changed to the group for its state.
+    /// Moves each pool that has changed, or that meets a new selector, to the group for its state.
     pub(super) fn update(&mut self, search: &Search<'_>, selectors: &Selectors, goals: &Goals) {
         let (schema, mut watch) = (search.schema(), std::mem::take(&mut self.watch));
-        search.changed(&mut watch, |index, pool| {
-            if self.members.len() <= index {
-                self.members.resize_with(index + 1, || None);
+        let (admission, mut next) = (self.admission.take(), 0);
+        search.changed_candidates(&mut watch, |index, pool| {
+            // Births break ties, so all the pools move in the order of their indices.
+            if let Some(admission) = &admission {
+                self.apply(admission, next..index, goals);
+                next = next.max(index + 1);
             }
-            self.leave(index);
+            self.partition.leave(index);
             if let Some(pool) = pool.filter(|pool| !pool.is_cordoned()) {
                 let free = scalars(schema).map(|it| pool.free_units(it)).collect();
                 let devices = devices_of(schema, &pool);
-                let slot =
-                    self.slot_for(State::new(free, &devices, selectors.met_by(&pool)), goals);
-                self.slots[slot].pools.insert(pool.id());
-                self.members[index] = Some(Member { id: pool.id(), slot, devices });
+                self.join(pool.id(), State::new(free, &devices, selectors.met_by(&pool)), goals);
+                self.labels.record(&pool);
+                if self.devices.len() <= index {
+                    self.devices.resize_with(index + 1, Devices::new);
+                }
+                self.devices[index] = devices;
             }
         });
+        if let Some(admission) = &admission {
+            self.apply(admission, next..admission.matches.len(), goals);
+        }
         self.watch = watch;
     }
 
-    /// Has the next update look at every pool.
-    pub(super) fn regroup(&mut self) {
-        self.watch = Watch::new();
+    /// Has the next update regroup the pools for the selector that has just been given `bit`.
+    pub(super) fn admit(&mut self, bit: u64, constraints: &[Constraint], selectors: &Selectors) {
+        if self.labels.track(selectors.keys()) {
+            self.watch = Watch::new();
+        } else {
+            let others = selectors.known().map(|(bit, _)| bit).sum::<u64>() & !bit;
+            let matches = self.labels.matching(constraints, self.devices.len());
+            self.admission = Some(Admission { bit, others, matches });
+        }
     }
 
     pub(super) fn reappraise(&mut self, goals: &Goals) {
-        for group in self.slots.iter_mut().filter(|group| !group.pools.is_empty()) {
-            group.appraisals = goals.appraise(&group.state);
+        for (slot, group) in self.slots.iter_mut().enumerate() {
+            if self.partition.len(slot) > 0 {
+                group.appraisals = goals.appraise(&group.state);
+            }
         }
     }
 
-    fn leave(&mut self, index: usize) {
-        let Some(Member { id, slot, .. }) = self.members[index].take() else { return };
-        let group = &mut self.slots[slot];
-        group.pools.remove(&id);
-        if group.pools.is_empty() {
-            self.by_state.remove(&group.state);
-            self.vacant.push(slot);
+    /// Does to these pools what reading them again from the engine would.
+    fn apply(&mut self, admission: &Admission, pools: Range<usize>, goals: &Goals) {
+        for (index, &matches) in
+            admission.matches.iter().enumerate().take(pools.end).skip(pools.start)
+        {
+            let Some((id, slot)) = self.partition.member(index) else { continue };
+            let state = &self.slots[slot].state;
+            let met = state.selectors & admission.others | if matches { admission.bit } else { 0 };
+            if met != state.selectors {
+                let mut state = state.clone();
+                state.selectors = met;
+                self.partition.leave(index);
+                self.join(id, state, goals);
+            } else if self.partition.len(slot) == 1 {
+                // Its group would die as it left, and be born as it came back.
+                self.slots[slot].birth = self.record_birth(slot);
+            }
         }
     }
 
-    fn slot_for(&mut self, state: State, goals: &Goals) -> usize {
-        *self.by_state.entry(state).or_insert_with_key(|state| {
-            let (state, appraisals) = (state.clone(), goals.appraise(state));
-            let mut group = Group { birth: self.births, pools: BTreeSet::new(), state, appraisals };
-            let slot = self.vacant.pop().unwrap_or(self.slots.len());
-            match self.slots.get_mut(slot) {
-                Some(dead) => {
-                    // An emptied set keeps its node, which saves an allocation.
-                    group.pools = std::mem::take(&mut dead.pools);
-                    *dead = group;
-                    self.latest.pop_front();
-                }
+    fn join(&mut self, pool: PoolId, state: State, goals: &Goals) {
+        let joined = self.partition.join(pool, &state, |slot| self.slots[slot].state == state);
+        if joined.is_new {
+            let birth = self.record_birth(joined.slot);
+            let group = Group { birth, appraisals: goals.appraise(&state), state };
+            match self.slots.get_mut(joined.slot) {
+                Some(dead) => *dead = group,
                 None => self.slots.push(group),
             }
-            self.latest.push_back(slot);
-            self.births += 1;
-            slot
-        })
+        }
+    }
+
+    /// Returns the number of births before this one.
+    fn record_birth(&mut self, slot: usize) -> u64 {
+        if slot < self.slots.len() {
+            self.latest.pop_front();
+        }
+        self.latest.push_back(slot);
+        self.births += 1;
+        self.births - 1
     }
 
     pub(super) fn births(&self) -> u64 {
@@ -111,11 +145,17 @@ impl Groups {
     /// The group with this birth, if it lives.
     #[inline]
     pub(super) fn get(&self, slot: usize, birth: u64) -> Option<&Group> {
-        Some(&self.slots[slot]).filter(|group| group.birth == birth && !group.pools.is_empty())
+        Some(&self.slots[slot]).filter(|group| group.birth == birth && self.partition.len(slot) > 0)
     }
 
     pub(super) fn of_pool(&self, pool: PoolId) -> Option<&Group> {
-        self.member(pool).map(|member| &self.slots[member.slot])
+        let (_, slot) = self.partition.member(pool.index()).filter(|&(id, _)| id == pool)?;
+        Some(&self.slots[slot])
+    }
+
+    /// The pools in a slot, by rising index.
+    pub(super) fn pools(&self, slot: usize) -> impl Iterator<Item = PoolId> {
+        self.partition.pools(slot)
     }
 
     /// Visits each living group that is not among the first `births`, with its slot.
@@ -126,26 +166,23 @@ impl Groups {
                 .filter_map(|(&slot, birth)| Some((slot, self.get(slot, birth)?)))
                 .for_each(|(slot, group)| visit(slot, group)),
             None => (self.slots.iter().enumerate())
-                .filter(|(_, group)| group.birth >= births && !group.pools.is_empty())
+                .filter(|&(slot, group)| group.birth >= births && self.partition.len(slot) > 0)
                 .for_each(|(slot, group)| visit(slot, group)),
         }
     }
 
     /// Each state, and the number of pools in it.
     pub(super) fn states(&self) -> impl Iterator<Item = (&State, usize)> + Clone {
-        self.slots.iter().map(|group| (&group.state, group.pools.len()))
+        self.slots.iter().enumerate().map(|(slot, group)| (&group.state, self.partition.len(slot)))
     }
 
-    /// The pool, and the device there that brings about `outcome`.
+    /// A pool that is in a group, and the device there that brings about `outcome`.
     pub(super) fn choice(&self, pool: PoolId, outcome: Outcome) -> Choice {
-        let device = self.member(pool).zip(outcome.device).and_then(|(member, (kind, free))| {
-            member.devices.iter().filter(|it| it.kind == kind).position(|it| it.free == free)
+        let device = outcome.device.and_then(|(kind, free)| {
+            let devices = self.devices[pool.index()].iter();
+            devices.filter(|it| it.kind == kind).position(|it| it.free == free)
         });
         let choice = Choice::new(pool).fullest_device();
         device.map_or(choice, |device| choice.device(device))
-    }
-
-    fn member(&self, pool: PoolId) -> Option<&Member> {
-        self.members.get(pool.index())?.as_ref().filter(|member| member.id == pool)
     }
 }

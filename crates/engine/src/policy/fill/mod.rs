@@ -1,4 +1,4 @@
-//! The policy that strands the least. It uses only what the crate exports.
+//! The policy that strands the least.
 //!
 //! A pool is *worth* the part of its free devices that future requests can be expected to use, and a
 //! request goes where it destroys the least worth. From the bottom up:
@@ -6,12 +6,13 @@
 //! - `shape`: a request and a pool, less whatever does not bear on their worth.
 //! - `demand`: how often each shape has arrived. `survey`: how large the pools are.
 //! - `tables`, `scarcity` and `goal`: what a pool is worth, and what a request takes from that.
-//! - `groups` and `shortlist`: how to find the best pool while scoring few.
+//! - `labels`, `groups` and `shortlist`: how to find the best pool while scoring few.
 //! - `planner`: one thread's copy of all that.
 
 mod demand;
 mod goal;
 mod groups;
+mod labels;
 mod planner;
 mod scarcity;
 mod shape;

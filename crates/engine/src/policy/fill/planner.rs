@@ -35,6 +35,7 @@ impl Period {
 pub(super) struct Planner {
     selectors: Selectors,
     demand: Demand,
+    survey: Survey,
     goals: Goals,
     groups: Groups,
     /// By the shape's number.
@@ -57,12 +58,16 @@ impl Planner {
     }
 
     fn selector(&mut self, search: &Search<'_>) -> u64 {
-        if search.ask().constraints().is_empty() {
+        let ask = search.ask();
+        if ask.constraints().is_empty() {
             return 0;
         }
-        let selector = search.ask().selector();
-        let known = self.selectors.find(selector);
-        let admit = || self.selectors.admit(selector).inspect(|_| self.groups.regroup());
+        let known = self.selectors.find(ask.selector());
+        let admit = || {
+            let bit = self.selectors.admit(ask)?;
+            self.groups.admit(bit, ask.constraints(), &self.selectors);
+            Some(bit)
+        };
         known.or_else(admit).unwrap_or(0)
     }
 
@@ -101,7 +106,8 @@ impl Planner {
             self.fade();
         }
         (self.rebuilt_at, self.interval) = (self.arrivals, (2 * self.interval).clamp(1, longest));
-        self.goals = Goals::new(search.schema(), &self.demand, &Survey::new(search));
+        self.survey.update(search);
+        self.goals = Goals::new(search.schema(), &self.demand, &self.survey);
         self.reprice();
         self.rescore();
     }
@@ -136,9 +142,9 @@ impl Planner {
             self.shortlists.resize_with(number + 1, Shortlist::default);
         }
         self.shortlists[number].update(shape, &self.groups, &self.goals);
-        let groups = self.shortlists[number].best(&self.groups);
+        let groups = self.shortlists[number].best();
         let mut listed = groups
-            .flat_map(|(group, outcome)| group.pools.iter().map(move |&pool| (pool, outcome)))
+            .flat_map(|(slot, outcome)| self.groups.pools(slot).map(move |pool| (pool, outcome)))
             .peekable();
         listed.peek()?;
         let accepted = listed.take(TRIES).find(|&(pool, _)| search.fits(pool));

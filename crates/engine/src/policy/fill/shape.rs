@@ -89,7 +89,7 @@ pub(super) struct State {
     /// Those that have room, the emptiest of each kind first.
     devices: Devices,
     /// A bit for each set of constraints that it meets.
-    selectors: u64,
+    pub(super) selectors: u64,
 }
 
 impl State {

@@ -46,12 +46,9 @@ impl Shortlist {
         }
     }
 
-    /// The groups, the best first. There are none only if the shape fits nowhere.
-    pub(super) fn best<'a>(
-        &'a self,
-        groups: &'a Groups,
-    ) -> impl Iterator<Item = (&'a Group, Outcome)> {
-        self.entries.iter().filter_map(|it| Some((groups.get(it.slot, it.rank.1)?, it.outcome)))
+    /// The groups' slots, the best first. After an update, none only if the shape fits nowhere.
+    pub(super) fn best(&self) -> impl Iterator<Item = (usize, Outcome)> {
+        self.entries.iter().map(|entry| (entry.slot, entry.outcome))
     }
 
     fn score_births(&mut self, shape: &Shape, groups: &Groups, goals: &Goals) {
