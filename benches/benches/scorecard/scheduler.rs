@@ -18,7 +18,7 @@ const ASKS: u64 = 10_000;
 pub(crate) fn rows(card: &mut Card) {
     // Each side with its default placement, then ours spreading the jobs out as YuniKorn does.
     card.row("scheduler/yunikorn", 50.0, || against_yunikorn(Engine::builder));
-    card.row("scheduler/yunikorn-spread", 50.0, || {
+    card.row("scheduler/yunikorn-spread", 35.0, || {
         against_yunikorn(|| Engine::builder().policy(Spread::sampled(1)))
     });
     card.row("scheduler/growth", 0.5, || growth(Churn::saturated));

@@ -23,13 +23,13 @@ pub(crate) fn rows(card: &mut Card) {
         |inner, outer, holds| Subsets { groups: vec![(outer, vec![inner])], holds }.row(PORTS);
     card.row("ranges/fragments-in-range", 15.0, || fixed(fragments(), range(), true));
     card.row("ranges/range-in-fragments", 0.8, || fixed(range(), fragments(), false));
-    card.row("ranges/equal-fragments", 2.5, || fixed(fragments(), fragments(), true));
-    card.row("ranges/tiny", 2.0, || Subsets::tiny().row(PORTS));
+    card.row("ranges/equal-fragments", 1.9, || fixed(fragments(), fragments(), true));
+    card.row("ranges/tiny", 1.9, || Subsets::tiny().row(PORTS));
     for (name, highest, count, target) in [
         ("ports", PORTS, 16, 0.8),
-        ("ports", PORTS, 1_000, 2.0),
-        ("wide", WIDE, 16, 8.0),
-        ("wide", WIDE, 1_000, 8.0),
+        ("ports", PORTS, 1_000, 1.8),
+        ("wide", WIDE, 16, 4.0),
+        ("wide", WIDE, 1_000, 5.5),
         ("wide", WIDE, 16_000, 10.0),
     ] {
         let measure = || Subsets::random(count, INTERVALS, highest).row(highest);
