@@ -66,13 +66,13 @@ impl Card {
         } else {
             if self.printed == 0 {
                 println!(
-                    "{:<30} {:>12} {:>14} {:<7} {:>12} {:>9}       against",
+                    "{:<34} {:>12} {:>14} {:<7} {:>12} {:>9}       against",
                     "id", "ours", "peer", "unit", "ratio", "target"
                 );
             }
             let verdict = if ratio >= target { "met " } else { "MISS" };
             println!(
-                "{id:<30} {ours:>12.2} {peer:>14.2} {unit:<7} {ratio:>12.2} {target:>9} {verdict}  {peer_name}"
+                "{id:<34} {ours:>12.2} {peer:>14.2} {unit:<7} {ratio:>12.2} {target:>9} {verdict}  {peer_name}"
             );
             notes.iter().for_each(|note| println!("    {note}"));
         }

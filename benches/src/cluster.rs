@@ -1,7 +1,14 @@
 //! A cluster and its requests, as plain numbers in the engine's units.
 
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use crate::labels::Labels;
+
 /// CPU, memory, disk and bandwidth.
 pub const SCALARS: usize = 4;
+/// The scalar that the standard schema lacks.
+pub const BANDWIDTH: usize = 3;
 /// The GPUs in each pool.
 pub const GPUS: usize = 8;
 /// The units in one GPU, one CPU or one Gbit/s.
@@ -31,12 +38,14 @@ pub struct Shape {
     pub ports: bool,
     /// More than one makes a gang, whose members go on different pools.
     pub members: u16,
+    /// The labels that its pools must not have.
+    pub barred: Labels,
 }
 
 impl Shape {
     /// One member that takes only scalars.
     pub fn of(scalars: Scalars) -> Self {
-        Self { scalars, gpus: 0, share: 0, ports: false, members: 1 }
+        Self { scalars, gpus: 0, share: 0, ports: false, members: 1, barred: Labels::default() }
     }
 
     /// What all its members cost a queue.
@@ -58,11 +67,27 @@ pub struct Queue {
     pub max: Totals,
 }
 
+/// The text of each key, as a host would keep it.
+#[derive(Clone, Debug)]
+pub struct KeyTexts(pub Arc<[Box<str>]>);
+
+impl KeyTexts {
+    /// The key with this number. The first is 1.
+    #[inline]
+    pub fn get(&self, key: NonZeroU32) -> &str {
+        &self.0[key.get() as usize - 1]
+    }
+}
+
 /// Everything that an allocator is built from.
 #[derive(Clone, Debug)]
 pub struct Cluster {
     /// Each pool's scalars. Each also has [`GPUS`] GPUs.
     pub pools: Vec<Scalars>,
+    /// Each pool's labels; empty if no request has constraints.
+    pub labels: Vec<Labels>,
+    /// Whether the engine keeps its standard schema and default limits. Nothing then has bandwidth.
+    pub is_standard: bool,
     /// Whether pools have ports.
     pub has_ports: bool,
     /// Whether any call searches, so that a fit index is needed.
@@ -71,6 +96,8 @@ pub struct Cluster {
     pub queues: Vec<Queue>,
     /// The requests that orders refer to.
     pub shapes: Vec<Shape>,
+    /// The keys that orders refer to.
+    pub keys: KeyTexts,
     /// The threads that will call.
     pub threads: usize,
 }
@@ -95,6 +122,8 @@ pub struct Order {
     pub shape: u16,
     /// The queue that it is charged to.
     pub queue: Option<u16>,
+    /// Its key. While a lease with that key is live, the call returns that lease.
+    pub key: Option<NonZeroU32>,
 }
 
 /// Where one member of a lease went.

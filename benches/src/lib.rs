@@ -7,6 +7,7 @@ pub mod card;
 pub mod cluster;
 pub mod harness;
 pub mod intervals;
+pub mod labels;
 pub mod load;
 pub mod locks;
 pub mod mesos_cases;

@@ -1,9 +1,12 @@
-//! The engine beside the three lock baselines. The README says what each row does.
+//! The engine beside the lock baselines. The README says what each row does.
 
+mod figures;
+mod growth;
 mod memory;
 mod race;
 
 use std::cell::LazyCell;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use apportion_benches::allocator::{Allocator, Ours};
@@ -12,32 +15,53 @@ use apportion_benches::cluster::Place;
 use apportion_benches::load::{Fill, Mix, Outcome, Pace, Reader, Run, Scenario, enter};
 use apportion_engine::Engine;
 use apportion_metrics::Buckets;
-use race::{Figures, GLOBAL, OURS, Race, SHARDED, TUNED};
+use figures::{GLOBAL, OURS, SHARDED, SPIN, TUNED};
+use race::Race;
 
-const MILLIONS: &str = "M/s";
 const FLAT: Run =
-    Run { duration: Duration::from_millis(40), pace: Pace::Flat, reader: Reader::Absent };
-/// Long enough for each of three or more threads on two cores to get many turns.
-const CROWDED: Duration = Duration::from_millis(100);
+    Run { duration: Duration::from_millis(20), pace: Pace::Flat, reader: Reader::Absent };
+const ROUNDS: usize = 11;
 const AT_100_HZ: Reader = Reader::Hertz(100.0);
+/// The share of orders that may be refused in a row that is meant to grant.
+const FEW: RangeInclusive<f64> = 0.0..=0.01;
+
+/// The end of a row's id, its peer and its target.
+type Target = (&'static str, usize, f64);
 
 pub(crate) fn rows(card: &mut Card) {
     memory::serve_if_asked();
 
-    card.row("engine/one-thread", 0.25, || throughput(Scenario::default(), 7).rate_against(GLOBAL));
-    let two = LazyCell::new(|| throughput(two_threads(), 9));
-    card.row("engine/two-threads", 0.6, || two.rate_against(GLOBAL));
-    card.row("engine/two-threads-sharded", 1.1, || two.rate_against(SHARDED));
-    card.row("engine/search", 1.1, search);
-    let read = LazyCell::new(beside_a_reader);
-    let reader = |peer| read.1.iter().fold(read.0.rate_against(peer), Row::note);
-    card.row("engine/reader", 1.5, || reader(GLOBAL));
-    card.row("engine/reader-tuned", 3.0, || reader(TUNED));
-    card.row("engine/quota", 0.2, quota);
-    card.row("engine/tail", 20.0, tail);
-    card.row("engine/ports", 0.15, ports);
-    card.row("engine/growth", 0.35, growth);
-    card.row("engine/refusal-growth", 0.5, refusal_growth);
+    let two = two_threads();
+    let with = |mix| Scenario { mix, ..two };
+    let standard = |scenario| Scenario { is_standard: true, ..scenario };
+    let quota = with(Mix { quotas: 1.0, ..two.mix });
+    let search = Scenario { place: Place::Any, fill: Fill::Pools(0.9), ..two };
+    // As many members are live as in the other rows.
+    let gangs = Scenario { window: two.window / 4, ..with(Mix { gangs: 1.0, ..two.mix }) };
+    let mix = Mix { ports: 0.2, gangs: 0.05, quotas: 0.3, ..two.mix };
+    let mixed = Scenario { place: Place::Any, fill: Fill::Pools(0.5), mix, ..two };
+
+    let plain = [("", GLOBAL, 2.2), ("-tuned", TUNED, 0.85), ("-sharded", SHARDED, 1.1)];
+    let featured = [("", GLOBAL, 2.0), ("-tuned", TUNED, 0.7)];
+    let headline = [("", GLOBAL, 2.2), ("-tuned", TUNED, 1.0), ("-spin", SPIN, 1.3)];
+
+    throughput(card, "one-thread", &[("", GLOBAL, 0.65)], Scenario::default);
+    throughput(card, "two-threads", &plain, || two);
+    throughput(card, "ports", &featured, || with(Mix { ports: 1.0, ..two.mix }));
+    throughput(card, "labels", &featured, || with(Mix { labels: 1.0, ..two.mix }));
+    throughput(card, "keys", &[("", GLOBAL, 1.3)], || with(Mix { keys: 1.0, ..two.mix }));
+    throughput(card, "quota", &[("", GLOBAL, 2.2), ("-tuned", TUNED, 1.8)], || {
+        quota.using_quota(0.5)
+    });
+    card.row("engine/quota-full", 0.7, || at_its_limit(quota));
+    throughput(card, "search", &[("", GLOBAL, 2.2), ("-tuned", TUNED, 1.0)], || search);
+    throughput(card, "gangs", &[("", GLOBAL, 0.9)], || gangs);
+    throughput(card, "mix", &headline, || mixed);
+    throughput(card, "standard-two-threads", &plain[..2], || standard(two));
+    throughput(card, "standard-mix", &headline, || standard(mixed));
+    card.row("engine/reader", 2.0, beside_a_reader);
+    card.row("engine/tail", 15.0, tail);
+    growth::rows(card);
     memory::rows(card);
     card.row("metrics/overhead", 0.9, metrics_overhead);
 }
@@ -46,101 +70,54 @@ fn two_threads() -> Scenario {
     Scenario { threads: 2, ..Scenario::default() }
 }
 
-fn millions(outcome: &Outcome) -> f64 {
-    outcome.calls_per_second() / 1e6
+/// A row for each target, all from one race, which is run only if one of them is asked for.
+fn throughput(
+    card: &mut Card,
+    name: &str,
+    targets: &[Target],
+    scenario: impl FnOnce() -> Scenario,
+) {
+    let race = LazyCell::new(|| Race::of(&[scenario()], FLAT, ROUNDS).expect_refused(FEW));
+    for &(suffix, peer, target) in targets {
+        card.row(&format!("engine/{name}{suffix}"), target, || race.against(peer));
+    }
 }
 
-fn throughput(scenario: Scenario, rounds: usize) -> Figures {
-    let race = Race::of(&[scenario], FLAT, rounds);
-    race.expect_grants();
-    race.figures(0, MILLIONS, millions)
+fn at_its_limit(quota: Scenario) -> Row {
+    let race = Race::of(&[quota.using_quota(1.0)], FLAT, ROUNDS).expect_refused(0.001..=0.1);
+    race.against(GLOBAL).note(race.refusals(0).line("refused"))
 }
 
-fn search() -> Row {
-    let any = Scenario { place: Place::Any, fill: Fill::Pools(0.9), ..two_threads() };
-    let first = throughput(Scenario { place: Place::First, ..any }, 5);
-    throughput(any, 9).rate_against(GLOBAL).note(first.line("first fit"))
+fn snapshots(race: &Race) -> String {
+    race.figures(0, "/s", Outcome::snapshots_per_second).line("snapshots")
 }
 
-fn beside_a_reader() -> (Figures, [String; 3]) {
-    let race = |reader, rounds| {
-        let race = Race::of(&[two_threads()], Run { duration: CROWDED, reader, ..FLAT }, rounds);
-        race.expect_grants();
-        (race.figures(0, MILLIONS, millions), race.figures(0, "/s", Outcome::snapshots_per_second))
-    };
-    let ((calls, snapshots), paced) = (race(Reader::Tireless, 7), race(AT_100_HZ, 3));
-    let notes = [
-        snapshots.line("snapshots"),
-        paced.0.line("calls, reader at 100 Hz"),
-        paced.1.line("snapshots, reader at 100 Hz"),
-    ];
-    (calls, notes)
+fn beside_a_reader() -> Row {
+    let run = Run { duration: Duration::from_millis(80), reader: AT_100_HZ, ..FLAT };
+    let race = Race::of(&[two_threads()], run, 7).expect_refused(FEW);
+    race.against(GLOBAL).note(snapshots(&race))
 }
 
-fn quota() -> Row {
-    let plain = two_threads();
-    throughput(Scenario { mix: Mix { quotas: 1.0, ..plain.mix }, ..plain }, 9).rate_against(GLOBAL)
-}
-
+/// Nothing is dropped here: losing a core is what the row is about.
 fn tail() -> Row {
     let run = Run { duration: Duration::from_millis(250), pace: Pace::Timed, reader: AT_100_HZ };
-    let race = Race::of(&[Scenario { threads: 16, ..Scenario::default() }], run, 3);
-    race.expect_grants();
+    let race =
+        Race::of(&[Scenario { threads: 16, ..Scenario::default() }], run, 3).expect_refused(FEW);
     let micros = |quantile| {
         race.figures(0, "us", |it| it.tally.latency.value_at_quantile(quantile) as f64 / 1e3)
     };
-    let (tail, others) = (micros(0.9999), [("p50", 0.5), ("p99.9", 0.999), ("maximum", 1.0)]);
-    let row = Row::cost(tail.of(OURS), tail.of(GLOBAL), "Global", "us").note(tail.line("p99.99"));
-    let row = others.iter().fold(row, |row, &(name, at)| row.note(micros(at).line(name)));
-    row.note(race.figures(0, MILLIONS, millions).line("calls"))
-        .note(race.figures(0, "/s", Outcome::snapshots_per_second).line("snapshots"))
-}
-
-fn ports() -> Row {
-    let without = Scenario { has_ports: true, ..Scenario::default() };
-    let with = Scenario { mix: Mix { ports: 1.0, ..without.mix }, ..without };
-    let race = Race::of(&[with, without], FLAT, 5);
-    race.expect_grants();
-    one_case_over_another(&race, ["with 2 ports", "without ports"])
-}
-
-fn growth() -> Row {
-    let race = at_two_sizes(Scenario { fill: Fill::Pools(0.95), ..Scenario::default() });
-    race.expect_grants();
-    one_case_over_another(&race, SIZES)
-}
-
-fn refusal_growth() -> Row {
-    let (fill, mix) = (Fill::Fragmented, Mix::default());
-    let race = at_two_sizes(Scenario { fill, mix, sizes: 1, ..Scenario::default() });
-    race.expect_refusals();
-    one_case_over_another(&race, SIZES)
-}
-
-const SIZES: [&str; 2] = ["at 100,000 pools", "at 10,000 pools"];
-
-fn at_two_sizes(scenario: Scenario) -> Race {
-    let sized = |pools| Scenario { pools, place: Place::Any, ..scenario };
-    Race::of(&[sized(100_000), sized(10_000)], Run { duration: FLAT.duration / 2, ..FLAT }, 7)
-}
-
-/// The engine's time for an order, with its release if it is granted, in the first case against
-/// that in the second.
-fn one_case_over_another(race: &Race, names: [&str; 2]) -> Row {
-    let nanos =
-        |it: &Outcome| it.elapsed.as_nanos() as f64 / (it.tally.grants + it.tally.refusals) as f64;
-    let [first, second] = [0, 1].map(|case| race.figures(case, "ns", nanos));
-    Row::cost(first.of(OURS), second.of(OURS), format!("ours {}", names[1]), "ns")
-        .note(first.line(names[0]))
-        .note(second.line(names[1]))
+    let tail = micros(0.9999);
+    let row = Row::cost(tail.of(OURS), tail.of(GLOBAL), "Global", "us");
+    let quantiles = [("p50", 0.5), ("p99.9", 0.999), ("p99.99", 0.9999), ("maximum", 1.0)];
+    let row = quantiles.iter().fold(row, |row, &(name, at)| row.note(micros(at).line(name)));
+    row.note(race.calls().line("calls")).note(snapshots(&race))
 }
 
 fn metrics_overhead() -> Row {
     let workload = two_threads().draw();
     let on = Ours::with(Engine::builder().metrics(Buckets::default()), &workload.cluster);
     let both = [on, Ours::new(&workload.cluster)].map(|engine| enter(engine, &workload));
-    let race = Race::between(vec![both.into()], FLAT, 21);
-    race.expect_grants();
-    let rates = race.figures(0, MILLIONS, millions);
-    Row::rate(rates.of(0), rates.of(1), "metrics off", MILLIONS)
+    let race = Race::between(vec![both.into()], FLAT, 41).expect_refused(FEW);
+    let calls = race.calls();
+    Row::rate(calls.of(0), calls.of(1), "metrics off", calls.unit).note(race.disturbance())
 }

@@ -23,6 +23,7 @@ pub fn json(options: &Options, points: &[Point]) -> String {
             "fill": options.fill(), "skew": scenario.skew, "gpus": scenario.mix.gpus,
             "ports": scenario.mix.ports, "gangs": scenario.mix.gangs,
             "gang_size": scenario.gang_size, "quotas": scenario.mix.quotas, "cap": scenario.cap,
+            "labels": scenario.mix.labels, "keys": scenario.mix.keys,
             "window": scenario.window, "snapshots": snapshots, "rate": options.rate,
             "duration": options.duration.as_secs_f64(), "seed": scenario.seed,
         },

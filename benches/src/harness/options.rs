@@ -14,7 +14,7 @@ use crate::load::{Fill, Mix, Reader, Scenario};
 
 /// The text of `--help`.
 pub const USAGE: &str = "\
-Runs the engine beside three lock baselines, audits each run, and writes load.json and load.svg.
+Runs the engine beside four lock baselines, audits each run, and writes load.json and load.svg.
 
 Usage: cargo bench -p apportion-benches --bench load -- [OPTIONS]
 
@@ -30,6 +30,8 @@ Usage: cargo bench -p apportion-benches --bench load -- [OPTIONS]
   --gang-size N      members of a gang, each on its own pool [4]
   --quotas SHARE     orders that are charged to three capped queues [0]
   --cap SHARE        the root queue's cap, as a share of the cluster [1]
+  --labels SHARE     orders that have three label constraints [0]
+  --keys SHARE       orders that have a key [0]
   --window N         leases that each thread keeps live [1024]
   --snapshots HZ     snapshots a second by one more thread; 0 for none, max for no pause [100]
   --rate CALLS       calls a second in the fixed-rate run [half the slowest's throughput]
@@ -101,7 +103,7 @@ impl Options {
     /// The load and the machine, in two lines.
     pub fn summary(&self) -> String {
         let Scenario { pools, skew, gang_size, seed, mix, .. } = self.scenario;
-        let Mix { gpus, ports, gangs, quotas } = mix;
+        let Mix { gpus, ports, gangs, quotas, labels, keys } = mix;
         let snapshots = match self.reader {
             Reader::Absent => "no snapshots".to_owned(),
             Reader::Hertz(hertz) => format!("snapshots at {hertz} Hz"),
@@ -110,7 +112,7 @@ impl Options {
         format!(
             "{} cores, {pools} pools, place {}, fill {}, skew {skew}, {snapshots}\n\
              Share of orders: GPUs {gpus}, ports {ports}, gangs {gangs} (of {gang_size}), \
-             quotas {quotas}; seed {seed}, {:?} a run",
+             quotas {quotas}, labels {labels}, keys {keys}; seed {seed}, {:?} a run",
             self.cores,
             self.place(),
             self.fill(),
@@ -155,6 +157,8 @@ impl Options {
             "gangs" => scenario.mix.gangs = share()?,
             "gang-size" => scenario.gang_size = number(text, 2..=4096)?,
             "quotas" => scenario.mix.quotas = share()?,
+            "labels" => scenario.mix.labels = share()?,
+            "keys" => scenario.mix.keys = share()?,
             "cap" => scenario.cap = share()?,
             "window" => scenario.window = number(text, 1..=MAX_LIVE)?,
             "snapshots" if text.eq_ignore_ascii_case("max") => self.reader = Reader::Tireless,

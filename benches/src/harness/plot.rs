@@ -5,7 +5,7 @@ use super::sweep::{Point, QUANTILES};
 use crate::load::Outcome;
 
 /// Okabe and Ito's, which colour-blind readers can tell apart.
-const COLOURS: [&str; 4] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7"];
+const COLOURS: [&str; 5] = ["#0072b2", "#d55e00", "#e69f00", "#009e73", "#cc79a7"];
 const WIDTH: f64 = 390.0;
 const HEIGHT: f64 = 220.0;
 

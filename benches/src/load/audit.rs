@@ -57,6 +57,9 @@ fn replay<'a>(
             let pool = state.pools.get_mut(member.pool as usize).ok_or("does not exist");
             pool.and_then(|pool| take(pool, shape, member))
                 .map_err(|fault| format!("pool {} {fault}", member.pool))?;
+            if !shape.barred.allows(&cluster.labels, member.pool) {
+                return Err(format!("pool {} has a label that its lease bars", member.pool));
+            }
         }
         let parent = |&queue: &u16| cluster.queues[usize::from(queue)].parent;
         for queue in std::iter::successors(order.queue, parent).map(usize::from) {

@@ -4,12 +4,18 @@ use std::sync::{Barrier, OnceLock};
 use std::thread::{self, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
+
 use super::audit::{self, Held};
 use super::scenario::Workload;
+use super::slices::{self, Rates, Slicer};
 use super::worker::{Job, Pace, Tally, Worker};
 use crate::allocator::{Allocator, Ours};
 use crate::cluster::{Member, Place, State};
-use crate::locks::{Global, Sharded, Tuned};
+use crate::locks::{Global, Sharded, Spin, Tuned};
+
+/// Shorter than the turns that threads get on a busy core, so that some slices are whole.
+const SLICE: Duration = Duration::from_millis(1);
 
 /// A further thread that takes snapshots.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +26,15 @@ pub enum Reader {
     Hertz(f64),
     /// Without pause.
     Tireless,
+}
+
+impl Reader {
+    fn period(self) -> Duration {
+        match self {
+            Self::Hertz(hertz) => Duration::from_secs_f64(1.0 / hertz),
+            Self::Absent | Self::Tireless => Duration::ZERO,
+        }
+    }
 }
 
 /// One stretch of load.
@@ -42,12 +57,28 @@ pub struct Outcome {
     pub snapshots: u64,
     /// From the start until the last thread stopped.
     pub elapsed: Duration,
+    /// Each slice of a [flat](Pace::Flat) run; `None` where a thread lost its core. Only Linux has any.
+    pub slices: Vec<Option<Rates>>,
 }
 
 impl Outcome {
     /// Allocations, refusals and releases a second.
     pub fn calls_per_second(&self) -> f64 {
         self.tally.calls() as f64 / self.elapsed.as_secs_f64()
+    }
+
+    /// The rates over the whole run.
+    pub fn rates(&self) -> Rates {
+        let orders = self.tally.orders() as f64 / self.elapsed.as_secs_f64();
+        Rates { calls: self.calls_per_second(), orders }
+    }
+
+    /// The rates over the slices in which every thread kept its core, if there were any.
+    pub fn undisturbed_rates(&self) -> Option<Rates> {
+        let kept = || self.slices.iter().flatten();
+        let count = kept().count();
+        let mean = |rate: fn(&Rates) -> f64| kept().map(rate).sum::<f64>() / count as f64;
+        (count > 0).then(|| Rates { calls: mean(|it| it.calls), orders: mean(|it| it.orders) })
     }
 
     /// The latency at a quantile, to within 1%; `None` if no call was timed.
@@ -70,6 +101,9 @@ pub trait Contender {
     /// Puts it under load. Leases stay live from one run to the next.
     fn run(&mut self, run: Run) -> Outcome;
 
+    /// Makes this many calls on one thread, and then times one snapshot.
+    fn snapshot_after(&mut self, calls: usize) -> Duration;
+
     /// Has each thread's leases replaced twice over, one thread after another and with searches
     /// starting at the first pool, and lists where they went; nowhere, for a refusal.
     fn trace(&mut self) -> Vec<Vec<Member>>;
@@ -82,12 +116,13 @@ pub trait Contender {
     fn audit(&mut self) -> Result<(), String>;
 }
 
-/// The engine, then Global, Sharded and Tuned.
-pub fn contenders(workload: &Workload) -> [Box<dyn Contender + '_>; 4] {
+/// The engine, then Global, Spin, Sharded and Tuned.
+pub fn contenders(workload: &Workload) -> [Box<dyn Contender + '_>; 5] {
     let cluster = &workload.cluster;
     [
         enter(Ours::new(cluster), workload),
         enter(Global::new(cluster), workload),
+        enter(Spin::new(cluster), workload),
         enter(Sharded::new(cluster), workload),
         enter(Tuned::new(cluster), workload),
     ]
@@ -142,6 +177,8 @@ impl<A: Allocator> Contender for Entry<'_, A> {
         let (allocator, threads) = (&*allocator, workers.len());
         let has_reader = reader != Reader::Absent;
         let (ready, start) = (Barrier::new(threads + usize::from(has_reader)), OnceLock::new());
+        // Each slice holds a snapshot, or dropping some would change the work.
+        let slice = SLICE.max(reader.period());
         let begin = || {
             ready.wait();
             let start = *start.get_or_init(Instant::now);
@@ -153,18 +190,31 @@ impl<A: Allocator> Contender for Entry<'_, A> {
             let working = workers.iter_mut().zip(&workload.streams).map(|(worker, orders)| {
                 let job = Job { allocator, orders, place: workload.place };
                 scope.spawn(move || {
-                    let (mut tally, span) = (Tally::new(), begin());
-                    worker.run(&job, pace, span.clone(), threads, &mut tally);
-                    (tally, span.start.elapsed())
+                    let (mut tally, mut slicer, span) = (Tally::new(), Slicer::new(slice), begin());
+                    worker.run(&job, pace, span.clone(), threads, &mut tally, &mut slicer);
+                    (tally, span.start.elapsed(), slicer.finish())
                 })
             });
-            let mut outcome = Outcome { tally: Tally::new(), snapshots: 0, elapsed: duration };
-            for (tally, elapsed) in Vec::from_iter(working).into_iter().map(join) {
-                outcome.tally.add(&tally);
-                outcome.elapsed = outcome.elapsed.max(elapsed);
+            let (mut tally, mut elapsed, mut sliced) = (Tally::new(), duration, Vec::new());
+            for (own, took, slices) in Vec::from_iter(working).into_iter().map(join) {
+                tally.add(&own);
+                elapsed = elapsed.max(took);
+                sliced.push(slices);
             }
-            Outcome { snapshots: reading.map_or(0, join), ..outcome }
+            // A core that goes to the reader is part of what a snapshot costs.
+            let (snapshots, excused) = reading.map(join).unwrap_or_default();
+            Outcome { tally, snapshots, elapsed, slices: slices::combine(&sliced, slice, excused) }
         })
+    }
+
+    fn snapshot_after(&mut self, calls: usize) -> Duration {
+        let Self { allocator, workload, workers, snapshot, .. } = self;
+        let job = Job { allocator, orders: &workload.streams[0], place: workload.place };
+        let tally = &mut Tally::new();
+        (0..calls).for_each(|_| workers[0].call(&job, tally));
+        let start = Instant::now();
+        allocator.snapshot(snapshot);
+        start.elapsed()
     }
 
     fn trace(&mut self) -> Vec<Vec<Member>> {
@@ -230,17 +280,15 @@ impl<A: Allocator> Entry<'_, A> {
     }
 }
 
-/// Takes snapshots throughout `span`, and counts them. One that is late is not made up for.
+/// Takes snapshots throughout `span`, and gives their count and the CPU time of each on average.
+/// One that is late is not made up for.
 fn read<A: Allocator>(
     allocator: &A,
     snapshot: &mut A::Snapshot,
     reader: Reader,
     span: std::ops::Range<Instant>,
-) -> u64 {
-    let period = match reader {
-        Reader::Hertz(hertz) => Duration::from_secs_f64(1.0 / hertz),
-        Reader::Absent | Reader::Tireless => Duration::ZERO,
-    };
+) -> (u64, Duration) {
+    let (period, began) = (reader.period(), ThreadTime::now());
     let (mut count, mut due) = (0, span.start);
     while due < span.end {
         thread::sleep(due.saturating_duration_since(Instant::now()));
@@ -249,7 +297,7 @@ fn read<A: Allocator>(
         count += 1;
         due = Instant::now().max(due + period);
     }
-    count
+    (count, began.elapsed().div_f64(count.max(1) as f64))
 }
 
 fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {

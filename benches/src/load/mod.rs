@@ -3,8 +3,10 @@
 mod audit;
 mod contender;
 mod scenario;
+mod slices;
 mod worker;
 
 pub use contender::{Contender, Outcome, Reader, Run, agree, contenders, enter};
 pub use scenario::{Fill, Mix, Scenario, Workload};
+pub use slices::Rates;
 pub use worker::{Pace, Tally};

@@ -5,15 +5,22 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::index::{Index, Step};
+use super::keys::{HashedKey, KeyHash};
 use super::lanes;
 use super::quotas::Quotas;
 use super::room::{PortBits, Ports, Room, held_ports};
 use super::sharing::Sharing;
 use crate::allocator::Caller;
 use crate::cluster::{
-    Cluster, Member, Order, PORTS, Place, PoolState, Queue, Shape, State, Totals,
+    Cluster, KeyTexts, Member, Order, PORTS, Place, PoolState, Queue, Shape, State, Totals,
 };
+use crate::labels::Labels;
+
+/// Something for each member of a gang. A small gang's is on the stack.
+type PerMember<T> = SmallVec<[T; 8]>;
 
 /// A pool's place, and which of its tenants is meant.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +36,7 @@ pub(super) struct Catalogue {
     /// Each with its lanes.
     shapes: Vec<(Shape, u64)>,
     queues: Vec<Queue>,
+    keys: KeyTexts,
 }
 
 /// An order with its numbers looked up, which is done before any lock is taken.
@@ -36,6 +44,7 @@ pub(super) struct Claim<'a> {
     shape: &'a Shape,
     need: u64,
     queue: Option<u16>,
+    pub(super) key: Option<HashedKey<'a>>,
     thread: usize,
     target: Target<'a>,
 }
@@ -61,6 +70,7 @@ pub enum Members {
 pub(super) struct Record {
     shape: Shape,
     queue: Option<u16>,
+    pub(super) key: Option<KeyHash>,
     pub(super) members: Members,
 }
 
@@ -78,6 +88,7 @@ struct Line<T>(T);
 pub(super) struct Books<S: Sharing> {
     rooms: Box<[Line<S::Lock<Room>>]>,
     ports: Box<[Ports]>,
+    labels: Box<[Labels]>,
     index: Option<Index<S>>,
     quotas: crossbeam_utils::CachePadded<S::Lock<Quotas>>,
 }
@@ -92,7 +103,8 @@ impl Catalogue {
             (Place::Any, _) => Target::From(caller.starts.usize(..self.pools.len())),
             (Place::First, _) => Target::From(0),
         };
-        Claim { shape, need: *need, queue: order.queue, thread: caller.thread, target }
+        let key = order.key.map(|key| HashedKey::new(self.keys.get(key)));
+        Claim { shape, need: *need, queue: order.queue, key, thread: caller.thread, target }
     }
 
     pub(super) fn state(&self, snapshot: &Snapshot) -> State {
@@ -131,11 +143,15 @@ impl<S: Sharing> Books<S> {
         let books = Self {
             rooms: cluster.pools.iter().zip(&pools).map(|it| Line(room(it).into())).collect(),
             ports: (0..count).take_while(|_| ports > 0).map(|_| Ports::default()).collect(),
+            labels: cluster.labels.as_slice().into(),
             index: cluster.is_searched.then(|| Index::new(count)),
             quotas: S::Lock::from(Quotas::new(&cluster.queues)).into(),
         };
         let shapes = cluster.shapes.iter().map(|shape| (*shape, lanes::of_shape(shape))).collect();
-        (books, Catalogue { pools, shapes, queues: cluster.queues.clone() })
+        (
+            books,
+            Catalogue { pools, shapes, queues: cluster.queues.clone(), keys: cluster.keys.clone() },
+        )
     }
 
     #[inline]
@@ -143,7 +159,7 @@ impl<S: Sharing> Books<S> {
         let members = match claim.target {
             Target::One(pool) => {
                 let mut room = S::lock(&self.rooms.get(pool.index as usize)?.0);
-                let devices = fit(&room, pool, claim.shape)?;
+                let devices = self.fit(&room, pool, claim.shape)?;
                 Members::One(self.take_one(&mut room, pool.index, devices, claim)?)
             }
             Target::From(start) if claim.shape.members == 1 => {
@@ -154,11 +170,12 @@ impl<S: Sharing> Books<S> {
             Target::Each(pools) => self.take_gang(pools, claim).ok()?,
             Target::From(start) => self.find_gang(claim, start)?,
         };
-        Some(Record { shape: *claim.shape, queue: claim.queue, members })
+        let key = claim.key.map(|key| key.hash);
+        Some(Record { shape: *claim.shape, queue: claim.queue, key, members })
     }
 
     #[inline]
-    pub(super) fn give_back(&self, Record { shape, queue, members }: &Record) {
+    pub(super) fn give_back(&self, Record { shape, queue, members, .. }: &Record) {
         let refund = || queue.map(|it| S::lock(&*self.quotas).refund(it, &shape.totals()));
         match members {
             Members::One(member) => {
@@ -167,7 +184,7 @@ impl<S: Sharing> Books<S> {
                 refund();
             }
             Members::Many(members) => {
-                let mut rooms: Vec<_> = members.iter().map(|it| self.lock(it.pool)).collect();
+                let mut rooms: PerMember<_> = members.iter().map(|it| self.lock(it.pool)).collect();
                 for (room, member) in rooms.iter_mut().zip(&**members) {
                     self.vacate(room, shape, member);
                 }
@@ -203,6 +220,12 @@ impl<S: Sharing> Books<S> {
         S::lock(&self.rooms[pool as usize].0)
     }
 
+    #[inline]
+    fn fit(&self, room: &Room, pool: PoolId, shape: &Shape) -> Option<u8> {
+        let is_allowed = shape.barred.allows(&self.labels, pool.index);
+        room.fit(shape).filter(|_| is_allowed && room.generation == pool.generation)
+    }
+
     /// Calls `found` with each pool that has room for a member, locked, and the GPUs it would get.
     #[inline]
     fn search<T>(
@@ -213,6 +236,9 @@ impl<S: Sharing> Books<S> {
     ) -> Option<T> {
         let index = self.index.as_ref().expect("a cluster that is searched has an index");
         index.search(claim.need, start, claim.thread, |pool| {
+            if !claim.shape.barred.allows(&self.labels, pool as u32) {
+                return Step::Continue(false);
+            }
             let mut room = self.lock(pool as u32);
             match room.fit(claim.shape) {
                 Some(devices) => found(&mut room, pool as u32, devices),
@@ -223,7 +249,7 @@ impl<S: Sharing> Books<S> {
 
     fn find_gang(&self, claim: &Claim<'_>, start: usize) -> Option<Members> {
         let size = usize::from(claim.shape.members);
-        let mut pools = Vec::with_capacity(size);
+        let mut pools = PerMember::with_capacity(size);
         loop {
             pools.clear();
             self.search(claim, start, |room, index, _| {
@@ -241,10 +267,10 @@ impl<S: Sharing> Books<S> {
 
     /// `pools` ascend.
     fn take_gang(&self, pools: &[PoolId], claim: &Claim<'_>) -> Result<Members, Lack> {
-        let mut held = Vec::with_capacity(pools.len());
+        let mut held = PerMember::with_capacity(pools.len());
         for &pool in pools {
             let room = self.lock(pool.index);
-            held.push((fit(&room, pool, claim.shape).ok_or(Lack::Room)?, pool.index, room));
+            held.push((self.fit(&room, pool, claim.shape).ok_or(Lack::Room)?, pool.index, room));
         }
         if !self.charge(claim) {
             return Err(Lack::Quota);
@@ -292,11 +318,6 @@ impl<S: Sharing> Books<S> {
 enum Lack {
     Room,
     Quota,
-}
-
-#[inline]
-fn fit(room: &Room, pool: PoolId, shape: &Shape) -> Option<u8> {
-    room.fit(shape).filter(|_| room.generation == pool.generation)
 }
 
 /// The parts of [`Allocator`](crate::allocator::Allocator) that are the same for each baseline.

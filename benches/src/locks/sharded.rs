@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 use parking_lot::RwLock;
 
 use super::books::{Books, Catalogue, Record, shared_allocator_items};
+use super::keys::ShardedKeys;
 use super::sharing::PerPool;
 use crate::allocator::{Allocator, Caller};
 use crate::cluster::{Cluster, Order, Place};
@@ -19,6 +20,7 @@ pub struct Sharded {
     catalogue: Catalogue,
     gate: CachePadded<RwLock<Box<Books<PerPool>>>>,
     leases: DashMap<u64, Record, FixedState>,
+    keys: ShardedKeys<u64>,
 }
 
 impl Allocator for Sharded {
@@ -31,22 +33,34 @@ impl Allocator for Sharded {
         // More shards than DashMap's default on a small machine, so that threads seldom meet.
         let shards = (cluster.threads * 4).next_power_of_two().max(64);
         let leases = DashMap::with_hasher_and_shard_amount(FixedState::default(), shards);
-        Self { catalogue, gate: RwLock::new(Box::new(books)).into(), leases }
+        Self {
+            catalogue,
+            gate: RwLock::new(Box::new(books)).into(),
+            leases,
+            keys: ShardedKeys::new(),
+        }
     }
 
     #[inline]
     fn allocate(&self, caller: &mut Caller, order: Order, place: Place) -> Option<Self::Grant> {
         let claim = self.catalogue.claim(caller, order, place);
-        let record = self.gate.read().take(&claim)?;
-        caller.serial += 1;
-        let grant = (caller.serial << THREAD_BITS | caller.thread as u64, record.members.clone());
-        self.leases.insert(grant.0, record);
-        Some(grant)
+        let live = |id| Some(self.leases.get(&id)?.members.clone());
+        self.keys.find_or_grant(claim.key, live, || {
+            let record = self.gate.read().take(&claim)?;
+            caller.serial += 1;
+            let grant =
+                (caller.serial << THREAD_BITS | caller.thread as u64, record.members.clone());
+            self.leases.insert(grant.0, record);
+            Some(grant)
+        })
     }
 
     #[inline]
     fn release(&self, id: u64) -> bool {
-        self.leases.remove(&id).map(|(_, record)| self.gate.read().give_back(&record)).is_some()
+        let Some((_, record)) = self.leases.remove(&id) else { return false };
+        self.gate.read().give_back(&record);
+        self.keys.remove(record.key, id);
+        true
     }
 
     fn snapshot(&self, into: &mut Self::Snapshot) {

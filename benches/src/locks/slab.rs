@@ -1,7 +1,7 @@
 //! A table of leases whose places are reused, but whose keys are not.
 
 /// A place, and which of its tenants is meant.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key {
     place: u32,
     generation: u32,
@@ -27,6 +27,11 @@ impl<T> Slab<T> {
         let (generation, tenant) = &mut self.places[place as usize];
         *tenant = Some(value);
         Key { place, generation: *generation }
+    }
+
+    pub(super) fn get(&self, key: Key) -> Option<&T> {
+        let (generation, tenant) = self.places.get(key.place as usize)?;
+        tenant.as_ref().filter(|_| *generation == key.generation)
     }
 
     #[inline]

@@ -16,6 +16,7 @@ enum Fault {
     ReleasesTwice,
     OverstatesPools,
     IgnoresCaps,
+    IgnoresLabels,
     ForgetsQueues,
     RepeatsAPort,
     HidesGpus,
@@ -39,6 +40,7 @@ impl Faulty {
                 cluster.pools.iter_mut().for_each(|it| *it = it.map(|x| x * 9))
             }
             Fault::IgnoresCaps => cluster.queues.iter_mut().for_each(|it| it.max = [1 << 60; 6]),
+            Fault::IgnoresLabels => cluster.labels.fill(<_>::default()),
             _ => {}
         }
         Self { sound: Global::new(&cluster), fault, has_struck: AtomicBool::new(false) }
@@ -115,6 +117,7 @@ fn the_audit_names_each_kind_of_fault() {
         (Fault::ReleasesTwice, 1.0, "released twice"),
         (Fault::OverstatesPools, 1.0, "more of a scalar than it has"),
         (Fault::IgnoresCaps, 0.01, "over its quota"),
+        (Fault::IgnoresLabels, 1.0, "a label that its lease bars"),
         (Fault::ForgetsQueues, 1.0, "queue 0 shows"),
         (Fault::RepeatsAPort, 1.0, "a port twice"),
         (Fault::HidesGpus, 1.0, "wrong number of GPUs"),

@@ -1,10 +1,11 @@
+use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
 use apportion_benches::allocator::{Allocator, Caller};
 use apportion_benches::cluster::{Order, Place, Shape};
 use apportion_benches::load::{Fill, Mix, Scenario, agree, contenders};
-use apportion_benches::locks::{Global, Sharded, Tuned};
+use apportion_benches::locks::{Global, Sharded, Spin, Tuned};
 
 use crate::{BRIEF, crowded};
 
@@ -14,6 +15,7 @@ macro_rules! on_each_baseline {
             #[test]
             fn $test() {
                 super::$test::<super::Global>();
+                super::$test::<super::Spin>();
                 super::$test::<super::Sharded>();
                 super::$test::<super::Tuned>();
             }
@@ -24,6 +26,7 @@ macro_rules! on_each_baseline {
 on_each_baseline!(
     of_racing_releases_one_succeeds,
     a_stale_id_does_not_end_the_next_lease,
+    a_key_gives_one_lease_until_that_is_released,
     a_snapshot_under_load_is_one_instant,
     a_search_never_misses_room_that_was_released
 );
@@ -31,8 +34,9 @@ on_each_baseline!(
 #[test]
 fn baselines_answer_as_the_engine_does_and_pass_the_audit_after_load() {
     for (seed, place) in [Place::Named, Place::Any, Place::First].into_iter().enumerate() {
-        for cap in [1.0, 0.01] {
-            let workload = Scenario { cap, seed: seed as u64, ..crowded(place) }.draw();
+        for (cap, is_standard) in [(1.0, false), (0.01, false), (0.01, true)] {
+            let workload =
+                Scenario { cap, is_standard, seed: seed as u64, ..crowded(place) }.draw();
             let mut contenders = contenders(&workload);
             assert_eq!(agree(&mut contenders), Ok(()), "{place:?}, cap {cap}");
             for contender in &mut contenders {
@@ -53,7 +57,7 @@ fn nothing_fits_a_fragmented_cluster() {
     }
 }
 
-const SMALL: Order = Order { pool: 0, shape: 0, queue: None };
+const SMALL: Order = Order { pool: 0, shape: 0, queue: None, key: None };
 
 fn two_threads<A: Allocator>() -> A {
     A::new(&Scenario { threads: 2, pools: 1, ..Scenario::default() }.draw().cluster)
@@ -79,6 +83,27 @@ fn a_stale_id_does_not_end_the_next_lease<A: Allocator>() {
     assert!(allocator.release(stale));
     let live = grant();
     assert!(!allocator.release(stale) && allocator.release(live), "{}", A::NAME);
+}
+
+fn a_key_gives_one_lease_until_that_is_released<A: Allocator>() {
+    let mix = Mix { keys: 1.0, ..Mix::default() };
+    let allocator =
+        &A::new(&Scenario { threads: 2, pools: 2, mix, ..Scenario::default() }.draw().cluster);
+    // Each thread names its own pool, so only the key can bring them to one lease.
+    let grant = |thread: usize, key| {
+        let order = Order { pool: thread as u32, key: NonZeroU32::new(key), ..SMALL };
+        let grant = allocator.allocate(&mut Caller::new(thread), order, Place::Named).unwrap();
+        (A::id(&grant), allocator.members(&grant))
+    };
+    for _ in 0..50 {
+        let [first, second] = thread::scope(|scope| {
+            [0, 1].map(|thread| scope.spawn(move || grant(thread, 1))).map(|it| it.join().unwrap())
+        });
+        assert_eq!(first.1, second.1, "{}", A::NAME);
+        assert!(allocator.release(first.0) && !allocator.release(second.0), "{}", A::NAME);
+    }
+    let [one, other] = [0, 1].map(|thread| grant(thread, thread as u32 + 1));
+    assert_ne!(one.1, other.1, "{}", A::NAME);
 }
 
 /// With every order a charged gang, a torn snapshot shows part of one, or a root that is out.

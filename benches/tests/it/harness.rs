@@ -36,8 +36,8 @@ fn bad_options_are_refused_with_the_cause() {
 fn every_option_in_the_help_reaches_the_report() {
     assert!(parse("--help").unwrap().is_none());
     let line = "--threads 2,1,2 --pools 40 --place named --fill 0.25 --skew 1.5 --gpus 0.1 \
-        --ports 0.2 --gangs 0.3 --gang-size 3 --quotas 0.4 --cap 0.6 --window 16 --snapshots max \
-        --rate=5000 --duration 0.004 --seed 7 --out here";
+        --ports 0.2 --gangs 0.3 --gang-size 3 --quotas 0.4 --cap 0.6 --labels 0.7 --keys 0.8 \
+        --window 16 --snapshots max --rate=5000 --duration 0.004 --seed 7 --out here";
     let options = parse(line).unwrap().unwrap();
     assert_eq!(line.matches("--").count(), USAGE.matches("\n  --").count());
     assert_eq!((options.reader, options.out.clone()), (Reader::Tireless, Some("here".into())));
@@ -48,15 +48,16 @@ fn every_option_in_the_help_reaches_the_report() {
     let expected = serde_json::json!({
         "threads": [1, 2], "pools": 40, "place": "named", "fill": 0.25, "skew": 1.5, "gpus": 0.1,
         "ports": 0.2, "gangs": 0.3, "gang_size": 3, "quotas": 0.4, "cap": 0.6, "window": 16,
+        "labels": 0.7, "keys": 0.8,
         "snapshots": "max", "rate": 5000.0, "duration": 0.004, "seed": 7,
     });
     assert_eq!(report["options"], expected);
-    let last = &report["results"][7];
+    let last = &report["results"][9];
     assert_eq!((&last["allocator"], &last["threads"]), (&"Tuned".into(), &2.into()));
     assert!(last["untimed"]["latency_ns"].is_null() && last["fixed"]["latency_ns"]["max"].is_u64());
 
     let svg = plot(&options, &points);
-    assert_eq!(svg.matches("<polyline").count(), 6 * 4);
+    assert_eq!(svg.matches("<polyline").count(), 6 * 5);
     assert!(!svg.contains("NaN") && !svg.contains("inf"));
 }
 

@@ -3,6 +3,7 @@
 mod audit;
 mod baselines;
 mod harness;
+mod workload;
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ const BRIEF: Run =
 
 /// Every feature at once, with more demand than room.
 fn crowded(place: Place) -> Scenario {
-    let mix = Mix { gpus: 0.9, ports: 0.5, gangs: 0.2, quotas: 0.5 };
+    let mix = Mix { gpus: 0.9, ports: 0.5, gangs: 0.2, quotas: 0.5, labels: 0.3, keys: 0.5 };
     let (fill, window) = (Fill::Pools(0.95), 100);
     Scenario { threads: 3, pools: 300, place, fill, mix, window, ..Scenario::default() }
 }

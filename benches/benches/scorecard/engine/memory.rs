@@ -12,11 +12,11 @@ use apportion_benches::allocator::{Allocator, Caller, Ours};
 use apportion_benches::card::{Card, Row};
 use apportion_benches::cluster::{GPUS, Order, Place, Scalars, WHOLE};
 use apportion_benches::load::Scenario;
-use apportion_benches::locks::{Global, Sharded, Tuned};
+use apportion_benches::locks::{Global, Sharded, Spin, Tuned};
 use apportion_engine::{Engine, Error};
 use fastrand::Rng;
 
-use super::race::{Figures, OURS};
+use super::figures::{Figures, OURS};
 
 const COUNT: usize = 1_000_000;
 /// Tells a child process what to weigh.
@@ -27,9 +27,10 @@ type Weights = [f64; 2];
 
 type Subject = (&'static str, fn() -> Weights);
 
-const SUBJECTS: [Subject; 6] = [
+const SUBJECTS: [Subject; 7] = [
     (Ours::NAME, allocator::<Ours>),
     (Global::NAME, allocator::<Global>),
+    (Spin::NAME, allocator::<Spin>),
     (Sharded::NAME, allocator::<Sharded>),
     (Tuned::NAME, allocator::<Tuned>),
     ("standard", || standard_schema().expect("the pools and the request are valid")),

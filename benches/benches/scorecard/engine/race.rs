@@ -1,21 +1,33 @@
 //! Contenders run in turn, checked against each other before and audited after.
 
 use apportion_benches::card::Row;
-use apportion_benches::load::{Contender, Outcome, Run, Scenario, agree, contenders};
+use apportion_benches::load::{Contender, Outcome, Rates, Run, Scenario, agree, contenders};
 use apportion_benches::timing::median;
 
-pub(super) const OURS: usize = 0;
-pub(super) const GLOBAL: usize = 1;
-pub(super) const SHARDED: usize = 2;
-pub(super) const TUNED: usize = 3;
+use super::figures::{Figures, OURS};
+
+/// On a busy machine a race takes up to this many times its rounds, to find undisturbed runs.
+const PATIENCE: usize = 3;
+
+/// The contenders on one workload.
+pub(super) type Case<'a> = Vec<Box<dyn Contender + 'a>>;
 
 /// For each case, each contender's name and runs.
 pub(super) struct Race(Vec<Vec<(&'static str, Vec<Outcome>)>>);
 
-/// One figure for each contender.
-pub(super) struct Figures {
-    pub(super) unit: &'static str,
-    pub(super) values: Vec<(&'static str, f64)>,
+/// Has `measure` use the contenders, between the check that they agree and their audits.
+pub(super) fn checked<T>(
+    mut cases: Vec<Case<'_>>,
+    measure: impl FnOnce(&mut [Case<'_>]) -> T,
+) -> T {
+    for case in &mut cases {
+        agree(case).unwrap_or_else(|fault| panic!("the contenders disagree: {fault}"));
+    }
+    let result = measure(&mut cases);
+    for it in cases.iter_mut().flatten() {
+        it.audit().unwrap_or_else(|fault| panic!("{} fails its audit: {fault}", it.name()));
+    }
+    result
 }
 
 impl Race {
@@ -25,70 +37,119 @@ impl Race {
         Self::between(workloads.iter().map(|it| contenders(it).into()).collect(), run, rounds)
     }
 
-    pub(super) fn between(
-        mut cases: Vec<Vec<Box<dyn Contender + '_>>>,
-        run: Run,
-        rounds: usize,
-    ) -> Self {
-        let mut results: Vec<Vec<(_, Vec<Outcome>)>> = Vec::new();
-        for case in &mut cases {
-            agree(case).unwrap_or_else(|fault| panic!("the contenders disagree: {fault}"));
-            results.push(case.iter().map(|it| (it.name(), Vec::new())).collect());
-        }
-        for contender in cases.iter_mut().flatten() {
-            contender.run(Run { duration: run.duration / 4, ..run });
-        }
-        for _ in 0..rounds {
-            let each = cases.iter_mut().flatten().zip(results.iter_mut().flatten());
-            each.for_each(|(contender, (_, outcomes))| outcomes.push(contender.run(run)));
-        }
-        for it in cases.iter_mut().flatten() {
-            it.audit().unwrap_or_else(|fault| panic!("{} fails its audit: {fault}", it.name()));
-        }
-        Self(results)
+    pub(super) fn between(cases: Vec<Case<'_>>, run: Run, rounds: usize) -> Self {
+        checked(cases, |cases| {
+            let blank = |case: &Case<'_>| case.iter().map(|it| (it.name(), Vec::new())).collect();
+            let mut race = Self(cases.iter().map(blank).collect());
+            for contender in cases.iter_mut().flatten() {
+                contender.run(Run { duration: run.duration / 4, ..run });
+            }
+            for round in 1..=PATIENCE * rounds {
+                let each = cases.iter_mut().flatten().zip(race.0.iter_mut().flatten());
+                each.for_each(|(contender, (_, outcomes))| outcomes.push(contender.run(run)));
+                if round >= rounds && (!race.is_sliced() || race.fewest_undisturbed() >= rounds) {
+                    break;
+                }
+            }
+            race
+        })
     }
 
-    /// Refusing is quick, so a rate means nothing unless nearly every order was granted.
-    pub(super) fn expect_grants(&self) {
-        self.expect(|it| it.tally.refusals <= it.tally.grants / 100, "refused over 1% of orders");
+    fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.0.iter().flatten().flat_map(|(_, outcomes)| outcomes)
     }
 
-    pub(super) fn expect_refusals(&self) {
-        self.expect(|it| it.tally.grants == 0, "granted an order that fits nowhere");
+    fn is_sliced(&self) -> bool {
+        self.outcomes().any(|it| !it.slices.is_empty())
     }
 
-    fn expect(&self, holds: impl Fn(&Outcome) -> bool, fault: &str) {
-        for (name, outcomes) in self.0.iter().flatten() {
-            assert!(outcomes.iter().all(&holds), "{name} {fault}");
+    /// The least that any contender has of runs with an undisturbed slice.
+    fn fewest_undisturbed(&self) -> usize {
+        let count = |runs: &[Outcome]| runs.iter().filter_map(Outcome::undisturbed_rates).count();
+        self.0.iter().flatten().map(|(_, runs)| count(runs)).min().unwrap_or(0)
+    }
+
+    /// Refusing is quick, so a rate means nothing unless the share refused is the one intended.
+    pub(super) fn expect_refused(self, share: std::ops::RangeInclusive<f64>) -> Self {
+        for (name, runs) in self.0.iter().flatten() {
+            let refused = refused(runs);
+            assert!(share.contains(&refused), "{name} refused {refused} of orders, not {share:?}");
         }
+        self
     }
 
-    /// The median over each contender's runs of one case.
+    /// The share of its orders that each contender refused in one case.
+    pub(super) fn refusals(&self, case: usize) -> Figures {
+        self.each(case, "%", |runs| 100.0 * refused(runs))
+    }
+
+    /// The median over each contender's whole runs of one case.
     pub(super) fn figures(
         &self,
         case: usize,
         unit: &'static str,
         figure: impl Fn(&Outcome) -> f64,
     ) -> Figures {
-        let medians = self.0[case]
-            .iter()
-            .map(|(name, runs)| (*name, median(runs.iter().map(&figure).collect())));
-        Figures { unit, values: medians.collect() }
+        self.each(case, unit, |runs| median(runs.iter().map(&figure).collect()))
+    }
+
+    /// The same, over undisturbed slices. If one contender has none, all are judged on whole runs.
+    pub(super) fn rates(
+        &self,
+        case: usize,
+        unit: &'static str,
+        figure: fn(Rates) -> f64,
+    ) -> Figures {
+        if self.fewest_undisturbed() == 0 {
+            return self.figures(case, unit, |it| figure(it.rates()));
+        }
+        self.each(case, unit, |runs| {
+            median(runs.iter().filter_map(Outcome::undisturbed_rates).map(figure).collect())
+        })
+    }
+
+    fn each(&self, case: usize, unit: &'static str, figure: impl Fn(&[Outcome]) -> f64) -> Figures {
+        Figures {
+            unit,
+            values: self.0[case].iter().map(|(name, runs)| (*name, figure(runs))).collect(),
+        }
+    }
+
+    /// Millions of calls a second.
+    pub(super) fn calls(&self) -> Figures {
+        self.rates(0, "M/s", |rates| rates.calls / 1e6)
+    }
+
+    /// Says how far [`rates`](Self::rates) can be trusted.
+    pub(super) fn disturbance(&self) -> String {
+        let slices = || self.outcomes().flat_map(|it| &it.slices);
+        match self.fewest_undisturbed() {
+            0 if !self.is_sliced() => {
+                "UNFILTERED: this system does not say when a thread loses its core".into()
+            }
+            0 => "UNRELIABLE: THE MACHINE IS TOO BUSY. Every slice of a contender was dropped, \
+                  so these are whole runs, which flatter a single lock"
+                .into(),
+            runs => format!(
+                "kept {} of {} slices, from {runs} or more runs of each",
+                slices().flatten().count(),
+                slices().count()
+            ),
+        }
+    }
+
+    /// Our calls a second over those of one peer.
+    pub(super) fn against(&self, peer: usize) -> Row {
+        let calls = self.calls();
+        let (name, rate) = calls.values[peer];
+        Row::rate(calls.of(OURS), rate, name, calls.unit)
+            .note(calls.line("calls"))
+            .note(self.disturbance())
     }
 }
 
-impl Figures {
-    pub(super) fn of(&self, contender: usize) -> f64 {
-        self.values[contender].1
-    }
-
-    pub(super) fn line(&self, label: &str) -> String {
-        let each = self.values.iter().map(|(name, value)| format!("{name} {value:.2}"));
-        format!("{label} ({}): {}", self.unit, Vec::from_iter(each).join(", "))
-    }
-
-    pub(super) fn rate_against(&self, peer: usize) -> Row {
-        let (name, rate) = self.values[peer];
-        Row::rate(self.of(OURS), rate, name, self.unit).note(self.line("calls"))
-    }
+fn refused(runs: &[Outcome]) -> f64 {
+    let refusals: u64 = runs.iter().map(|it| it.tally.refusals).sum();
+    let orders: u64 = runs.iter().map(|it| it.tally.orders()).sum();
+    refusals as f64 / orders.max(1) as f64
 }
