@@ -3,6 +3,8 @@
 //! `cargo bench -p apportion-benches --bench scorecard -- [PREFIX] [--json]`
 
 mod calc;
+mod child;
+mod cost;
 mod engine;
 mod metrics;
 mod policy;
@@ -18,6 +20,7 @@ fn main() -> std::process::ExitCode {
     resources::rows(&mut card);
     calc::rows(&mut card);
     engine::rows(&mut card);
+    cost::rows(&mut card);
     scheduler::rows(&mut card);
     policy::rows(&mut card);
     metrics::rows(&mut card);

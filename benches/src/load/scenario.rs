@@ -86,7 +86,7 @@ pub struct Workload {
     pub(super) place: Place,
     pub(super) window: usize,
     /// The orders, on named pools, that make up the fill.
-    pub(super) fillers: Vec<Order>,
+    pub fillers: Vec<Order>,
     /// For each thread, the orders that it goes round.
     pub streams: Vec<Vec<Order>>,
 }

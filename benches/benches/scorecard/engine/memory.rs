@@ -4,8 +4,6 @@
 
 use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::hint::black_box;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use apportion_benches::allocator::{Allocator, Caller, Ours};
@@ -17,17 +15,14 @@ use apportion_engine::{Engine, Error};
 use fastrand::Rng;
 
 use super::figures::{Figures, OURS};
+use crate::child::{self, Subject};
 
 const COUNT: usize = 1_000_000;
-/// Tells a child process what to weigh.
-const SUBJECT: &str = "APPORTION_SCORECARD_WEIGH";
 
 /// Bytes a pool, and bytes a lease.
 type Weights = [f64; 2];
 
-type Subject = (&'static str, fn() -> Weights);
-
-const SUBJECTS: [Subject; 7] = [
+const SUBJECTS: [Subject<Weights>; 7] = [
     (Ours::NAME, allocator::<Ours>),
     (Global::NAME, allocator::<Global>),
     (Spin::NAME, allocator::<Spin>),
@@ -56,34 +51,18 @@ pub(super) fn rows(card: &mut Card) {
     card.row("engine/lease-bytes", 1.0, || row(1, 100.0));
 }
 
-/// In a child process, prints its subject's weights and exits.
 pub(super) fn serve_if_asked() {
-    let Ok(subject) = std::env::var(SUBJECT) else { return };
-    let (_, weigh) = SUBJECTS.iter().find(|(name, _)| *name == subject).expect("a known subject");
-    println!("{:?}", weigh());
-    std::process::exit(0);
+    child::serve_if_asked(&SUBJECTS);
 }
 
 fn weigh_in_children() -> [Weights; SUBJECTS.len()] {
-    let program = std::env::current_exe().expect("the scorecard can find itself");
-    let children = SUBJECTS.map(|(name, _)| {
-        let mut command = Command::new(&program);
-        command.arg("engine/pool-bytes").env(SUBJECT, name).stdout(Stdio::piped()).spawn()
-    });
-    children.map(|child| {
-        let output =
-            child.and_then(|it| it.wait_with_output()).expect("the scorecard can run itself");
-        assert!(output.status.success(), "weighing failed: {}", output.status);
-        serde_json::from_slice(&output.stdout).expect("a child prints two numbers")
-    })
+    SUBJECTS.map(|(name, _)| child::start(name, &[])).map(child::weights)
 }
 
 /// What `build` makes, and a millionth of the memory that it took.
 fn weighed<T>(build: impl FnOnce() -> T) -> (T, f64) {
-    let resident = || memory_stats::memory_stats().expect("the system reports memory").physical_mem;
-    let before = resident();
-    let built = black_box(build());
-    (built, (resident() as f64 - before as f64) / COUNT as f64)
+    let (built, bytes) = child::weighed(build);
+    (built, bytes / COUNT as f64)
 }
 
 /// Nearly every pool has a capacity of its own.
