@@ -15,6 +15,7 @@ use cpu_time::ThreadTime;
 const ONE_STEP: f64 = 0.333;
 /// Ten times the work may cost up to 20 times as much.
 const TENFOLD: f64 = 0.05;
+const LEASES_EACH: usize = 30;
 const ROUNDS: usize = 7;
 /// No further round begins after this, so a job that grows badly still ends soon.
 const BUDGET: Duration = Duration::from_secs(8);
@@ -23,6 +24,9 @@ pub(crate) fn rows(card: &mut Card) {
     restore::serve_if_asked();
 
     card.row("cost/remove-pool", ONE_STEP, || at_two_sizes(3_000, "pools", remove_pools));
+    card.row("cost/remove-pool-pass", ONE_STEP, || {
+        in_turn(|| remove_pools(30_000), || list_leases(30_000), "ours listing every lease".into())
+    });
     card.row("cost/port-refusal", ONE_STEP, port_refusal);
     card.row("cost/create-queues", TENFOLD, || at_two_sizes(400, "queues", create_queues));
     card.row("cost/waiter-polls", ONE_STEP, waiters::row);
@@ -31,11 +35,15 @@ pub(crate) fn rows(card: &mut Card) {
 
 /// Times `job` at ten times `size`, and at `size`, in turn.
 fn at_two_sizes(size: usize, noun: &str, job: fn(usize) -> Duration) -> Row {
+    in_turn(|| job(10 * size), || job(size), format!("ours at {size} {noun}"))
+}
+
+fn in_turn(hard: impl Fn() -> Duration, easy: impl Fn() -> Duration, easy_name: String) -> Row {
     let began = Instant::now();
     let rounds = (0..ROUNDS).take_while(|_| began.elapsed() < BUDGET);
-    let millis = |size| job(size).as_secs_f64() * 1e3;
-    let (large, small) = rounds.map(|_| (millis(10 * size), millis(size))).unzip();
-    Row::cost(median(large), median(small), format!("ours at {size} {noun}"), "ms")
+    let millis = |took: Duration| took.as_secs_f64() * 1e3;
+    let (hard, easy) = rounds.map(|_| (millis(hard()), millis(easy()))).unzip();
+    Row::cost(median(hard), median(easy), easy_name, "ms")
 }
 
 fn cluster(pools: usize, capacity: &str) -> (Engine, Vec<PoolId>) {
@@ -46,9 +54,8 @@ fn cluster(pools: usize, capacity: &str) -> (Engine, Vec<PoolId>) {
     (engine, pools)
 }
 
-fn remove_pools(pools: usize) -> Duration {
-    const REMOVED: usize = 1_000;
-    const LEASES_EACH: usize = 30;
+/// A cluster with leases on every pool, and its pools in a random order.
+fn leased(pools: usize) -> (Engine, Vec<PoolId>) {
     let (engine, mut pools) = cluster(pools, "cpu:64");
     let request = engine.request().take("cpu", 1).build().expect("the request is valid");
     // A pool's leases are scattered among the others', as they are after hours of churn.
@@ -59,6 +66,20 @@ fn remove_pools(pools: usize) -> Duration {
         }
         rng.shuffle(&mut pools);
     }
+    (engine, pools)
+}
+
+fn list_leases(pools: usize) -> Duration {
+    let (engine, _) = leased(pools);
+    let began = ThreadTime::now();
+    let ledger = engine.ledger();
+    assert_eq!(ledger.leases().len(), pools * LEASES_EACH);
+    began.elapsed()
+}
+
+fn remove_pools(pools: usize) -> Duration {
+    const REMOVED: usize = 1_000;
+    let (engine, pools) = leased(pools);
     let began = ThreadTime::now();
     for &pool in &pools[..REMOVED] {
         assert_eq!(engine.remove_pool(pool).expect("the pool exists").len(), LEASES_EACH);

@@ -190,6 +190,7 @@ impl<A: Allocator> Contender for Entry<'_, A> {
             let working = workers.iter_mut().zip(&workload.streams).map(|(worker, orders)| {
                 let job = Job { allocator, orders, place: workload.place };
                 scope.spawn(move || {
+                    pin(worker.caller.thread, threads);
                     let (mut tally, mut slicer, span) = (Tally::new(), Slicer::new(slice), begin());
                     worker.run(&job, pace, span.clone(), threads, &mut tally, &mut slicer);
                     (tally, span.start.elapsed(), slicer.finish())
@@ -277,6 +278,14 @@ impl<A: Allocator> Entry<'_, A> {
     fn state(&mut self) -> State {
         self.allocator.snapshot(&mut self.snapshot);
         self.allocator.state(&self.snapshot)
+    }
+}
+
+/// With as many threads as cores, gives this one its own. Beside other work, the system would often
+/// put two on one core, and they would never run at once.
+fn pin(thread: usize, threads: usize) {
+    if let Some(cores) = core_affinity::get_core_ids().filter(|cores| cores.len() == threads) {
+        core_affinity::set_for_current(cores[thread]);
     }
 }
 

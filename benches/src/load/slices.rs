@@ -54,24 +54,30 @@ impl Slicer {
         Self { length, schedstat, last: Mark { waited, ..Mark::default() }, slices: Vec::new() }
     }
 
-    /// Closes the slices that have ended by `elapsed`. If several have, they share one figure.
+    /// Closes the slices that have ended by `now`. If several have, they share one figure.
     #[inline]
     pub(super) fn advance(&mut self, start: Instant, now: Instant, tally: &Tally) {
-        let elapsed = now - start;
-        if elapsed >= self.length * (self.slices.len() as u32 + 1) {
-            self.close(elapsed, tally);
+        if now - start >= self.length * (self.slices.len() as u32 + 1) {
+            self.close(start, tally);
         }
     }
 
-    fn close(&mut self, elapsed: Duration, tally: &Tally) {
-        let Some(waited) = self.schedstat.as_mut().and_then(waited) else { return };
+    fn close(&mut self, start: Instant, tally: &Tally) {
+        let Some(schedstat) = &mut self.schedstat else { return };
+        // The core may be lost right here, on either side of the clock, so that counts against both
+        // the slices that end and the next.
+        let (Some(waited), elapsed, Some(waited_after)) =
+            (waited(schedstat), start.elapsed(), waited(schedstat))
+        else {
+            return;
+        };
         let mark = Mark { elapsed, waited, calls: tally.calls(), orders: tally.orders() };
         let last = std::mem::replace(&mut self.last, mark);
         let rate = |count: u64| count as f64 / (elapsed - last.elapsed).as_secs_f64();
         let rates =
             Rates { calls: rate(mark.calls - last.calls), orders: rate(mark.orders - last.orders) };
         let ended = (elapsed.as_nanos() / self.length.as_nanos()) as usize;
-        self.slices.resize(ended, Slice { rates, waited: waited - last.waited });
+        self.slices.resize(ended, Slice { rates, waited: waited_after - last.waited });
     }
 
     /// There are none if the system does not say how long a thread has waited.
