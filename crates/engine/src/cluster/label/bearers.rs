@@ -93,7 +93,7 @@ mod tests {
 
             let group = rng.u32(..POOLS / GROUP);
             let members = model.range(group * GROUP..(group + 1) * GROUP);
-            assert_eq!(bearers.group(group), members.map(|pool| 1 << (pool % GROUP)).sum());
+            assert_eq!(bearers.group(group), members.map(|pool| 1 << (pool % GROUP)).sum::<u64>());
             let next =
                 model.range((group + 1) * GROUP..).next().map_or(u32::MAX, |pool| pool / GROUP);
             assert!((group + 1..=next).contains(&bearers.next_group(group)));
