@@ -35,6 +35,8 @@ pub fn nanos_per_op(contenders: &mut [&mut dyn FnMut(usize)]) -> Vec<f64> {
 }
 
 fn batch_size(run: &mut dyn FnMut(usize)) -> usize {
+    // A slow first operation would leave the batch at one, and the clock's own cost in each sample.
+    run(1);
     let mut batch = 1;
     while time(run, batch) < SAMPLE {
         batch *= 2;

@@ -43,13 +43,18 @@ impl<'a> Finder<'a> {
             Some(txn) => txn.pool_with_room(pool, &self.ask.demand).ok_or(Visit::Pass)?,
             None => self.cluster.pool_with_room(pool, &self.ask.demand).ok_or(Visit::Full)?,
         };
-        if !self.cluster.has_labels(pool, self.constraints) {
+        if !(self.constraints.is_empty() || self.cluster.has_labels(pool, self.constraints)) {
             Err(Visit::Unsuitable)
         } else if self.is_taken(pool) || self.only.is_some_and(|only| !only(id)) {
             Err(Visit::Pass)
         } else {
             Ok(id)
         }
+    }
+
+    #[inline]
+    pub(super) fn first_fit(&self, pools: Range<u32>) -> Option<PoolId> {
+        self.find(pools, |_| true)
     }
 
     /// The first of `pools` that can take the member, and that `accept` wants.
@@ -125,7 +130,7 @@ impl Candidates for Finder<'_> {
     }
 
     fn first_fit(&self, pools: Range<u32>) -> Option<PoolId> {
-        self.find(pools, |_| true)
+        Finder::first_fit(self, pools)
     }
 
     fn each_fit(&self, pools: Range<u32>, visit: &mut dyn FnMut(PoolView<'_>) -> bool) -> bool {

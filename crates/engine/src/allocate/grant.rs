@@ -1,7 +1,7 @@
 //! From an order to a lease: plan it, commit it, and after a lost race do both again.
 
 use super::Allocator;
-use super::order::Order;
+use super::order::{Order, Target};
 use super::plan::{Hint, Plan, Step};
 use super::timings::Timings;
 use crate::cluster::handle::{Held, Local};
@@ -18,8 +18,16 @@ impl Allocator {
         let _timer = self.timings.as_ref().and_then(Timings::sample_allocation);
         match order.is_fast(self.cluster.frame.incarnation) {
             true => self.allocate_fast(order),
-            false => self.allocate_in_full(self.cluster.handle(), order, Hint::None),
+            false => self.allocate_slow(order),
         }
+    }
+
+    #[inline(never)]
+    fn allocate_slow(&self, order: &Order<'_>) -> Result<Grant, Refusal> {
+        if let Target::Each(pools) = order.target {
+            pools.iter().for_each(|pool| self.cluster.prefetch(pool.index, false));
+        }
+        self.allocate_in_full(self.cluster.handle(), order, Hint::None)
     }
 
     #[inline(never)]
@@ -39,13 +47,15 @@ impl Allocator {
         let (mut txn, scratch) = Transaction::new(&self.cluster, local);
         let mut plan = Plan::new(&mut txn, scratch, order, self.policy_for(order), Hint::None);
         plan.is_arrival = false;
-        loop {
+        let result = loop {
             match plan.run(&|plan| plan.place()) {
-                Ok(()) if plan.txn.is_current() => return Ok(plan.into_placements()),
-                Err(refusal) if !plan.txn.is_stale() => return Err(refusal),
+                Ok(()) if plan.txn.is_current() => break Ok(plan.placements().collect()),
+                Err(refusal) if !plan.txn.is_stale() => break Err(refusal),
                 _ => plan.restart(),
             }
-        }
+        };
+        txn.abandon();
+        result
     }
 
     /// Carries out an order, whose members `place` places.
@@ -100,12 +110,12 @@ impl Allocator {
                 // search promises less, and may be too slow ever to finish undisturbed.
                 let is_settled = key.map(|key| key.version()) == version || refusal.is_of_search();
                 if is_settled && !plan.txn.is_stale() {
-                    plan.keep_recall();
+                    plan.txn.abandon();
                     return Err(refusal);
                 }
             } else if let Some(id) = plan.commit()? {
                 key.into_iter().for_each(|key| key.give_to(cluster, id));
-                return Ok(Grant { id, placements: plan.into_placements(), is_new: true });
+                return Ok(Grant::new(id, plan.placements()));
             } else {
                 drop(key);
             }

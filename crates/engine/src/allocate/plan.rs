@@ -5,7 +5,7 @@ use crate::cluster::ask::Ask;
 use crate::cluster::handle::Scratch;
 use crate::cluster::policy::{Choice, Policy};
 use crate::cluster::transaction::{Allowance, Denial, MemberIndex, Placed, Transaction};
-use crate::model::id::{LeaseId, QueueId};
+use crate::model::id::LeaseId;
 use crate::model::limits::Full;
 use crate::model::placement::Placement;
 use crate::model::refusal::{Refusal, RefusalKind, Subject};
@@ -40,8 +40,6 @@ pub(super) struct Plan<'a, 't> {
     pub(super) is_certain: bool,
     has_searched_in_vain: bool,
     is_charged: bool,
-    /// The queue that refused, if its credit had to be recalled first.
-    recalled: Option<QueueId>,
     failures: u32,
 }
 
@@ -69,7 +67,6 @@ impl<'a, 't> Plan<'a, 't> {
             is_certain: true,
             has_searched_in_vain: matches!(hint, Hint::NothingFits),
             is_charged: false,
-            recalled: None,
             failures: 0,
         }
     }
@@ -118,25 +115,15 @@ impl<'a, 't> Plan<'a, 't> {
     }
 
     fn denied(&mut self, denial: Denial) -> Refusal {
-        let Denial::Overdraft { queue, resource, headroom, has_recalled } = denial else {
+        let Denial::Overdraft { queue, resource, headroom } = denial else {
             return Refusal::unknown_queue();
         };
-        self.recalled = has_recalled.then_some(queue);
         let (names, asked) = (&mut self.scratch.names, self.order.request.total[resource]);
         // A queue that has gone since took those below it along.
         names.path(self.txn.cluster, queue).map_or_else(Refusal::unknown_queue, |path| {
             let shortfall = names.shortfall(resource, asked, headroom.max(0) as u64);
             Refusal::new(RefusalKind::OverQuota, Subject::Queue(queue, path), Some(shortfall))
         })
-    }
-
-    /// After a refusal, commits the recall that it needed, so that the next one needs none.
-    pub(super) fn keep_recall(&mut self) {
-        if let Some(queue) = self.recalled {
-            self.txn.clear();
-            // If this loses a race, the next refusal tries again.
-            let _ = self.txn.recall(queue.index).then(|| self.txn.commit());
-        }
     }
 
     /// Takes back the members that were placed after the first `kept`.
@@ -168,9 +155,9 @@ impl<'a, 't> Plan<'a, 't> {
     }
 
     #[inline]
-    pub(super) fn into_placements<C: FromIterator<Placement>>(self) -> C {
+    pub(super) fn placements(&mut self) -> impl ExactSizeIterator<Item = Placement> {
         self.txn.sort_placed();
-        self.txn.drain_placed().map(|placed| placed.placement).collect()
+        self.txn.drain_placed().map(|placed| placed.placement)
     }
 
     /// Readies another attempt, which begins from this one's choices if it made them all.
@@ -182,7 +169,7 @@ impl<'a, 't> Plan<'a, 't> {
         }
         self.txn.restart();
         self.failures = self.failures.saturating_add(1);
-        (self.refusal, self.recalled, self.steps) = (None, None, PACKING_STEPS);
+        (self.refusal, self.steps) = (None, PACKING_STEPS);
         (self.is_arrival, self.is_certain, self.has_searched_in_vain) = (false, true, false);
         self.policy = self.policy.filter(|_| !self.is_starved());
     }

@@ -3,7 +3,6 @@
 use super::{Allocator, fast};
 use crate::cluster::handle::Local;
 use crate::cluster::transaction::Transaction;
-use crate::mcas::Cell;
 use crate::model::id::LeaseId;
 use crate::model::limits::Full;
 use crate::sync::yield_now;
@@ -13,10 +12,9 @@ impl Allocator {
     pub(crate) fn release(&self, id: LeaseId) -> bool {
         let cluster = &self.cluster;
         let Some(lease) = cluster.records().find(id) else { return false };
-        // Taking the handle is a locked instruction, which the load would wait behind.
-        cluster.store.prefetch(Cell::pool(lease.first().pool()));
+        lease.prefetch_pools();
         let (mut local, tallies) = cluster.handle();
-        match fast::release(cluster, &mut local, lease) {
+        match fast::release(cluster, &mut local, &lease) {
             Some(pool) => cluster.raise(pool),
             None if self.release_in_full(&mut local, id) => {}
             None => return false,

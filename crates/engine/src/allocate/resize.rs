@@ -50,8 +50,7 @@ impl Plan<'_, '_> {
         }
 
         let mut placement = Placement::new(pool, Default::default());
-        for (kind, &demand) in ask.demand.devices.iter().enumerate().filter(|(_, it)| it.count > 0)
-        {
+        for (kind, demand) in ask.demand.devices.iter().enumerate().filter(|(_, it)| it.count > 0) {
             let (resource, preferred, devices) =
                 (layout.counted() + kind, held.devices[kind], room.devices(kind));
             let grows =

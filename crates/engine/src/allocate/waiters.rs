@@ -7,6 +7,9 @@
 //! first, in a transaction that it never commits, and wakes those that fit. Room stays set aside
 //! for a woken waiter until it has tried. If it then leaves the room unused, it runs another round.
 //!
+//! A round passes over waiters who have registered since room was last added, for their own attempt
+//! sees that room. So each addition wakes a waiter at most once, and the rounds come to an end.
+//!
 //! Those who add room never wait for the list's lock. They leave a note that a round is due, which
 //! each holder of the lock looks for after it lets go.
 
@@ -31,8 +34,14 @@ use crate::sync::{AtomicU64, Mutex, fence};
 /// Why a round is due.
 const ROOM_ADDED: u64 = 1;
 const ROOM_UNUSED: u64 = 2;
-/// The rounds that one call runs for others, before it leaves the rest to a waiter.
+const ATTEMPT_FAILED: u64 = 4;
+/// The rounds that one call runs for others, before it leaves the rest to a few of the waiters.
 const ROUNDS: usize = 4;
+const SUCCESSORS: usize = 8;
+/// When this many waiters have failed to use the same room, all that might use it are woken at once.
+const FAILURES: u32 = 4;
+/// Each round places every woken waiter again, so while they are more, a success starts none.
+const FEW_WOKEN: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Waiters {
@@ -59,8 +68,9 @@ struct List {
     asleep: HashMap<Arc<Class>, BTreeMap<u64, Waker>>,
     woken: BTreeMap<u64, Arc<Class>>,
     next: u64,
-    /// Waiters from this number on have tried since room was last added.
+    /// Waiters from this number on have had their chance at the room that was last added.
     first_up_to_date: u64,
+    failures: u32,
 }
 
 /// What a round makes of a waiter.
@@ -94,13 +104,20 @@ impl Allocator {
             let Some(mut list) = (due.load(SeqCst) != 0).then(|| list.try_lock()).flatten() else {
                 return;
             };
-            if due.swap(0, SeqCst) & ROOM_ADDED != 0 {
-                list.first_up_to_date = list.next;
+            match due.swap(0, SeqCst) {
+                causes if causes & ROOM_ADDED != 0 => {
+                    (list.first_up_to_date, list.failures) = (list.next, 0)
+                }
+                causes => {
+                    list.failures =
+                        list.failures.saturating_add((causes & ATTEMPT_FAILED != 0).into())
+                }
             }
             let mut wakers = self.round(&mut list);
             if round == ROUNDS {
-                let oldest = list.heads().min_by_key(|&(number, _)| number);
-                wakers.extend(oldest.map(|(_, class)| list.wake_first(&class).0));
+                let oldest: BTreeMap<_, _> = list.heads().collect();
+                wakers
+                    .extend(oldest.values().take(SUCCESSORS).map(|class| list.wake_first(class).0));
             }
             asleep.store(list.asleep.len() as u64, SeqCst);
             drop(list);
@@ -112,27 +129,36 @@ impl Allocator {
     }
 
     fn round(&self, list: &mut List) -> Vec<Waker> {
-        let heads: Vec<_> =
-            list.heads().filter(|&(number, _)| number < list.first_up_to_date).collect();
-        if heads.is_empty() {
+        if list.first_up_to_date == 0 {
             return Vec::new();
         }
-        let local = &mut *self.cluster.handle().0;
+        let heads: Vec<_> =
+            list.heads().filter(|&(number, _)| number < list.first_up_to_date).collect();
+        let (local, keeps_room) = (&mut *self.cluster.handle().0, list.failures < FAILURES);
         let (mut txn, scratch) = Transaction::new(&self.cluster, local);
-        list.woken.values().for_each(|class| _ = self.set_aside(&mut txn, scratch, class));
+        if keeps_room && !heads.is_empty() {
+            list.woken.values().for_each(|class| _ = self.set_aside(&mut txn, scratch, class));
+        }
 
         let mut oldest: BinaryHeap<_> =
             heads.iter().enumerate().map(|(at, it)| Reverse((it.0, at))).collect();
         let mut wakers = Vec::new();
         while let Some(Reverse((_, at))) = oldest.pop() {
             let prospect = self.set_aside(&mut txn, scratch, &heads[at].1);
+            if !keeps_room {
+                txn.clear();
+            }
             if prospect != Prospect::None {
                 let (waker, next) = list.wake_first(&heads[at].1);
-                let next =
-                    next.filter(|&next| prospect == Prospect::Good && next < list.first_up_to_date);
+                let next = next.filter(|&next| {
+                    next < list.first_up_to_date && (prospect == Prospect::Good || !keeps_room)
+                });
                 wakers.push(waker);
                 oldest.extend(next.map(|number| Reverse((number, at))));
             }
+        }
+        if heads.is_empty() || !keeps_room {
+            list.first_up_to_date = 0;
         }
         wakers
     }
@@ -244,7 +270,7 @@ impl<'a> Waiter<'a> {
         let result = attempt();
         self.is_granted = result.is_ok();
         if !self.is_granted && std::mem::take(&mut self.was_woken) {
-            self.allocator.run_rounds(ROOM_UNUSED);
+            self.allocator.run_rounds(ATTEMPT_FAILED);
         }
         result
     }
@@ -254,9 +280,9 @@ impl Drop for Waiter<'_> {
     fn drop(&mut self) {
         let Some(number) = self.number else { return };
         self.allocator.update_waiters(|list| {
-            // Waiters need not go where the round put them, so the last of them looks at what is left.
+            // Waiters need not go where the round put them, so even a grant may leave room.
             let leaves_room = list.woken.remove(&number).is_some()
-                || (self.was_woken && (!self.is_granted || list.woken.is_empty()));
+                || (self.was_woken && (!self.is_granted || list.woken.len() <= FEW_WOKEN));
             (list.remove_sleeper(&self.class, number), if leaves_room { ROOM_UNUSED } else { 0 })
         });
     }

@@ -214,7 +214,9 @@ impl Loader<'_> {
             }
         }
         let demand = Demand::new(layout, &scalars, devices, ids);
-        placement.ids = demand.ids.iter().map(|it| it.exact.clone()).collect();
+        demand
+            .wanted_ids()
+            .for_each(|(ordinal, it)| placement.ids_mut(ordinal).clone_from(&it.exact));
         Ok((demand, placement))
     }
 

@@ -144,11 +144,14 @@ impl Cluster {
     /// A pool's id, unless at some instant it is closed or lacks room for `demand`.
     #[inline(always)]
     pub(crate) fn pool_with_room(&self, pool: u32, demand: &Demand) -> Option<PoolId> {
+        if !demand.ids.is_empty() {
+            self.prefetch(pool, true);
+        }
         let main = self.store.read(Cell::pool(pool));
         let (status, is_narrow) =
             (Status::of(&main.image), room_lines(self.layout(), &main.image) == 1);
         (status.state == State::Open).then_some(())?;
-        let fits = Room::main(self.layout(), &main.image).fit(demand, Pick::default()).is_some();
+        let fits = Room::fit_main(self.layout(), &main.image, demand, Pick::default()).is_some();
         if is_narrow && !fits {
             None
         } else if fits
@@ -193,6 +196,16 @@ impl Cluster {
             if main.is_current() {
                 return bound;
             }
+        }
+    }
+
+    /// Starts to fetch a pool's lines, if there is such a pool. Callers do so before they take a
+    /// handle, since later loads wait behind that locked instruction.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, pool: u32, with_ids: bool) {
+        self.store.prefetch(Cell::pool(pool));
+        if with_ids {
+            self.store.prefetch(Cell::page(pool, 0, 0));
         }
     }
 

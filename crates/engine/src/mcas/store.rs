@@ -38,12 +38,18 @@ impl Link for Record {
 }
 
 /// A private copy of a cell, to be edited and committed.
+#[derive(Clone, Copy)]
 pub(crate) struct Found<'a> {
     pub(super) target: Target<'a>,
     pub(crate) image: Image,
 }
 
 impl Found<'_> {
+    #[inline]
+    pub(crate) fn cell(&self) -> Cell {
+        self.target.cell
+    }
+
     #[inline]
     pub(crate) fn version(&self) -> Version {
         self.target.old

@@ -65,10 +65,10 @@ impl Writer {
 
     /// Makes one attempt at the open commit, for a few cells in the order of marking, and one lease.
     #[inline(always)]
-    pub(crate) fn commit<V, const CELLS: usize>(
+    pub(crate) fn commit<V>(
         &mut self,
         store: &Store<V>,
-        cells: [&Found<'_>; CELLS],
+        cells: &[&Found<'_>],
         effect: Effect,
         record: &Record,
     ) -> bool {

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use apportion_ranges::RangeSet;
-use smallvec::SmallVec;
 
 use crate::model::bits::ones;
 use crate::model::id::PoolId;
@@ -20,22 +19,38 @@ pub(crate) type Shares = [u16; MAX_DEVICE_KINDS];
 pub struct Placement {
     pub(crate) pool: PoolId,
     pub(crate) devices: DeviceMasks,
-    /// By ordinal, up to the last of which it holds any. The first is inline, so ports need no heap.
-    pub(crate) ids: SmallVec<[RangeSet; 1]>,
+    /// Of the first resource of ids. It is inline, so ports need no heap.
+    first_ids: RangeSet,
+    /// Of the others, up to the last of which it holds any.
+    later_ids: Box<[RangeSet]>,
 }
 
 impl Placement {
     #[inline(always)]
     pub(crate) fn new(pool: PoolId, devices: DeviceMasks) -> Self {
-        Self { pool, devices, ids: SmallVec::new() }
+        Self { pool, devices, first_ids: RangeSet::new(), later_ids: Box::default() }
+    }
+
+    /// One that has only the first kind of device, and the first resource of ids.
+    #[inline(always)]
+    pub(crate) fn narrow(pool: PoolId, devices: u64, ids: RangeSet) -> Self {
+        Self { pool, devices: [devices, 0, 0, 0], first_ids: ids, later_ids: Box::default() }
     }
 
     /// The set of a resource of which it is about to hold some ids.
     pub(crate) fn ids_mut(&mut self, ordinal: usize) -> &mut RangeSet {
-        if self.ids.len() <= ordinal {
-            self.ids.resize_with(ordinal + 1, RangeSet::new);
+        let Some(at) = ordinal.checked_sub(1) else { return &mut self.first_ids };
+        if self.later_ids.len() <= at {
+            let mut later = std::mem::take(&mut self.later_ids).into_vec();
+            later.resize_with(ordinal, RangeSet::new);
+            self.later_ids = later.into();
         }
-        &mut self.ids[ordinal]
+        &mut self.later_ids[at]
+    }
+
+    #[inline]
+    fn all_ids(&self) -> impl Iterator<Item = &RangeSet> {
+        std::iter::once(&self.first_ids).chain(&self.later_ids)
     }
 
     /// The pool.
@@ -54,13 +69,13 @@ impl Placement {
     }
 
     pub(crate) fn ids_at(&self, ordinal: usize) -> &RangeSet {
-        self.ids.get(ordinal).unwrap_or(no_ids())
+        self.all_ids().nth(ordinal).unwrap_or(no_ids())
     }
 
     /// The resources of which it holds any ids, by ordinal.
     #[inline]
     pub(crate) fn held_ids(&self) -> impl Iterator<Item = (usize, &RangeSet)> {
-        self.ids.iter().enumerate().filter(|(_, ids)| !ids.is_empty())
+        self.all_ids().enumerate().filter(|(_, ids)| !ids.is_empty())
     }
 }
 
@@ -77,7 +92,7 @@ impl fmt::Debug for Placement {
         placement
             .field("pool", &self.pool)
             .field("devices", &devices)
-            .field("ids", &self.ids)
+            .field("ids", &self.held_ids().map(|(_, ids)| ids).collect::<Vec<_>>())
             .finish()
     }
 }

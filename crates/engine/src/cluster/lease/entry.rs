@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 
 use apportion_ranges::RangeSet;
 
-use crate::mcas::{Image, LINE_WORDS, Words};
+use crate::mcas::{Image, LINE_WORDS, Record, Words};
 use crate::model::id::PoolId;
 use crate::model::limits::{GENERATION_BITS, POOL_BITS, low_bits};
+use crate::sync::Ordering::Relaxed;
 
 const PART_SHIFT: u32 = 62;
 const QUEUE_SHIFT: u32 = POOL_BITS + GENERATION_BITS;
@@ -31,6 +32,21 @@ pub(crate) enum Part {
 pub(crate) struct Entry(pub(super) Image);
 
 impl Entry {
+    /// Of the first resource of ids, with no runs yet.
+    pub(crate) const NO_IDS: Self = Self::new(2, 0, 0, [0; LINE_WORDS]);
+
+    #[inline(always)]
+    pub(super) fn of(record: &Record) -> Self {
+        Self(record.entry.get())
+    }
+
+    /// As `of`, without the words.
+    #[inline(always)]
+    pub(super) fn header_of(record: &Record) -> Self {
+        // Relaxed: as for the whole entry.
+        Self(Image { header: record.entry.header.load(Relaxed), words: Words::default() })
+    }
+
     #[inline(always)]
     pub(crate) fn member(pool: PoolId, queue: Option<u32>, words: Words) -> Self {
         let queue = queue.map_or(0, |index| u64::from(index) + 1);
@@ -39,7 +55,7 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn new(part: u64, number: usize, length: usize, words: Words) -> Self {
+    const fn new(part: u64, number: usize, length: usize, words: Words) -> Self {
         Self(Image { header: part << PART_SHIFT | (length << 8 | number) as u64, words })
     }
 
@@ -51,18 +67,32 @@ impl Entry {
     pub(crate) fn ids(ordinal: usize, ids: &RangeSet) -> impl Iterator<Item = Self> {
         let mut runs = ids.ranges();
         std::iter::from_fn(move || {
-            let (mut words, mut length) = (Words::default(), 0);
-            for (word, run) in words.iter_mut().zip(&mut runs) {
-                *word = u64::from(*run.start()) << 32 | u64::from(*run.end());
-                length += 1;
-            }
-            (length > 0).then(|| Self::new(2, ordinal, length, words))
+            let mut entry = Self::new(2, ordinal, 0, Words::default());
+            runs.by_ref()
+                .take(LINE_WORDS)
+                .for_each(|run| _ = entry.push_run(*run.start(), *run.end()));
+            (entry.length() > 0).then_some(entry)
         })
+    }
+
+    /// Adds a run above the others, if there is room for it.
+    #[inline(always)]
+    pub(crate) fn push_run(&mut self, start: u32, end: u32) -> bool {
+        let length = self.length();
+        let Some(word) = self.0.words.get_mut(length) else { return false };
+        *word = u64::from(start) << 32 | u64::from(end);
+        self.0.header += 1 << 8;
+        true
+    }
+
+    #[inline]
+    pub(crate) fn to_set(self) -> RangeSet {
+        self.runs().collect()
     }
 
     /// At least one, so that an empty key is not taken for none.
     #[inline(always)]
-    pub(crate) fn key(key: &str) -> impl Iterator<Item = Self> {
+    pub(super) fn key(key: &str) -> impl Iterator<Item = Self> {
         let parts = key.as_bytes().chunks(KEY_BYTES).chain(key.is_empty().then_some(&[][..]));
         parts.map(|part| {
             let mut bytes = [[0; 8]; LINE_WORDS];
@@ -108,7 +138,9 @@ impl Entry {
 
     #[inline(always)]
     pub(crate) fn runs(&self) -> impl Iterator<Item = RangeInclusive<u32>> + Clone {
-        self.0.words.iter().take(self.length()).map(|&word| (word >> 32) as u32..=word as u32)
+        self.0.words[..self.length().min(LINE_WORDS)]
+            .iter()
+            .map(|&word| (word >> 32) as u32..=word as u32)
     }
 
     /// From its lowest id to its highest.

@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use super::entry::Entry;
+use super::entry::{Entry, Part};
 use crate::cluster::object::Object;
 use crate::mcas::storage::{Link, NO_ROW, Spares};
 use crate::mcas::{Cell, Effect, Limbo, Record, Store};
@@ -147,7 +147,7 @@ impl<'a> Stored<'a> {
 
     /// Whether it is live at some instant during the call.
     pub(crate) fn is_live(self) -> bool {
-        let pool = self.first().pool();
+        let pool = self.pool();
         self.seems_live() && {
             self.store.version(Cell::pool(pool));
             self.seems_live()
@@ -157,13 +157,42 @@ impl<'a> Stored<'a> {
     /// Not validated.
     #[inline(always)]
     pub(crate) fn first(self) -> Entry {
-        Entry(self.record.entry.get())
+        Entry::of(self.record)
+    }
+
+    /// The pool of its first member, not validated.
+    #[inline(always)]
+    fn pool(self) -> u32 {
+        Entry::header_of(self.record).pool()
+    }
+
+    /// Starts to fetch the lines of its first few members.
+    #[inline(always)]
+    pub(crate) fn prefetch_pools(self) {
+        let mut pool = self.pool();
+        self.store.prefetch(Cell::pool(pool));
+        for entry in chain(self.store, self.record.next()).take(8).map(Entry::header_of) {
+            match entry.part() {
+                Part::Member => {
+                    pool = entry.pool();
+                    self.store.prefetch(Cell::pool(pool));
+                }
+                Part::Ids(0) => self.store.prefetch(Cell::page(pool, 0, 0)),
+                _ => {}
+            }
+        }
+    }
+
+    /// What each entry of [`rest`](Self::rest) is.
+    #[inline(always)]
+    pub(crate) fn parts(self) -> impl Iterator<Item = Part> + use<'a> {
+        chain(self.store, self.record.next()).map(|record| Entry::header_of(record).part())
     }
 
     /// The entries after the first, not validated. A recycled chain may be a loop.
     #[inline(always)]
     pub(crate) fn rest(self) -> impl Iterator<Item = Entry> + use<'a> {
-        chain(self.store, self.record.next())
+        chain(self.store, self.record.next()).map(Entry::of)
     }
 
     /// Replaces `entries` by the lease's, unless it has ended.
@@ -177,11 +206,11 @@ impl<'a> Stored<'a> {
 }
 
 #[inline(always)]
-fn chain(store: &Store<Object>, mut row: u32) -> impl Iterator<Item = Entry> {
+fn chain(store: &Store<Object>, mut row: u32) -> impl Iterator<Item = &Record> {
     std::iter::from_fn(move || {
         let record = store.records.get(Some(row).filter(|&row| row != NO_ROW)?)?;
         row = record.next();
-        Some(Entry(record.entry.get()))
+        Some(record)
     })
 }
 
@@ -261,6 +290,16 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
+    #[inline(never)]
+    pub(crate) fn append_key(
+        self,
+        stock: &mut RecordStock,
+        lease: &mut Staged<'a>,
+        key: &str,
+    ) -> Result<(), Full> {
+        self.append(stock, lease, Entry::key(key))
+    }
+
     #[inline(always)]
     fn write(self, stock: &mut RecordStock, entry: &Entry) -> Result<(u32, &'a Record), Full> {
         let row = self.store.records.take(&mut stock.spares)?;
@@ -318,7 +357,9 @@ impl<'a> Records<'a> {
             if word & PENDING == 0 && word >= cut && record.born.load(Relaxed) < cut {
                 let name = Name { row, generation: record.name.load(Relaxed) as u32 };
                 let start = table.entries.len();
-                table.entries.extend(chain(self.store, row).take_while(|_| is_valid()));
+                table
+                    .entries
+                    .extend(chain(self.store, row).map(Entry::of).take_while(|_| is_valid()));
                 table.leases.push((self.id(name), start..table.entries.len()));
             }
         }

@@ -42,14 +42,29 @@ impl IdDemand {
     }
 
     /// Whether a count of free ids does not settle if it fits.
+    #[inline]
     pub(crate) fn is_particular(&self) -> bool {
         !self.exact.is_empty() || (self.in_a_row && self.more > 1)
     }
 
     /// The ids that it would take from `free`, if they are there.
-    #[inline(always)]
     pub(crate) fn choose(&self, free: FreeIds<'_>) -> Option<RangeSet> {
         if self.is_particular() { self.choose_particular(free) } else { lowest(free, self.more) }
+    }
+
+    /// As `choose`, but passes each run to `push`. It fails if that does.
+    #[inline(always)]
+    pub(crate) fn choose_into(
+        &self,
+        free: FreeIds<'_>,
+        mut push: impl FnMut(u32, u32) -> bool,
+    ) -> bool {
+        match self.is_particular() {
+            true => self
+                .choose_particular(free)
+                .is_some_and(|ids| ids.ranges().all(|run| push(*run.start(), *run.end()))),
+            false => each_lowest(free, self.more, push),
+        }
     }
 
     fn choose_particular(&self, free: FreeIds<'_>) -> Option<RangeSet> {
@@ -82,38 +97,50 @@ impl IdDemand {
         free.len() - others.len() + more.min(self.more.into())
     }
 
+    #[inline]
     pub(crate) fn fits(&self, free: FreeIds<'_>) -> bool {
         match self.more {
             0 => free.contains(&self.exact),
             _ if self.is_particular() => self.choose_particular(free).is_some(),
-            more => free.len() >= more.into(),
+            more => each_lowest(free, more, |_, _| true),
         }
     }
 }
 
-#[inline(always)]
 fn lowest(free: FreeIds<'_>, count: u32) -> Option<RangeSet> {
     let mut taken = RangeSet::new();
-    let Some(mut after_next) = count.checked_sub(1) else { return Some(taken) };
-    let found = free.each_run(|start, end| {
-        let span = (end - start).min(after_next);
-        match taken.is_empty() {
-            true => taken = (start..=start + span).into(),
-            false => taken.insert_range(start..=start + span),
-        }
-        (after_next - span).checked_sub(1).map_or(Break(()), |rest| {
-            after_next = rest;
+    let push = |start, end| {
+        taken.insert_range(start..=end);
+        true
+    };
+    each_lowest(free, count, push).then_some(taken)
+}
+
+/// Passes the runs of the `count` lowest ids to `push`, and says whether it took them all.
+#[inline(always)]
+fn each_lowest(free: FreeIds<'_>, count: u32, mut push: impl FnMut(u32, u32) -> bool) -> bool {
+    let Some(mut after_next) = count.checked_sub(1) else { return true };
+    let found = free.each_run(
+        #[inline(always)]
+        |start, end| {
+            let span = (end - start).min(after_next);
+            match (push(start, start + span), (after_next - span).checked_sub(1)) {
+                (true, Some(rest)) => after_next = rest,
+                (is_taken, _) => return Break(is_taken),
+            }
             Continue(())
-        })
-    });
-    found.is_break().then_some(taken)
+        },
+    );
+    found == Break(true)
 }
 
 /// `count` is at least 1.
 fn lowest_run(free: FreeIds<'_>, count: u32) -> Option<RangeSet> {
     let mut last: Option<(u32, u32)> = None;
     let found = free.each_run(|start, end| {
-        let start = last.filter(|&(_, end)| end + 1 == start).map_or(start, |(start, _)| start);
+        let start = last
+            .filter(|&(_, end)| end.checked_add(1) == Some(start))
+            .map_or(start, |(start, _)| start);
         last = Some((start, end));
         if end - start >= count - 1 { Break(start..=start + (count - 1)) } else { Continue(()) }
     });

@@ -53,12 +53,17 @@ impl Devices<'_> {
 
     #[inline]
     pub(crate) fn each_free(&self) -> impl Iterator<Item = i32> {
-        (0..self.words * DEVICES_PER_WORD).map(|device| self.free(device))
+        (0..self.len()).map(|device| self.free(device))
     }
 
     /// The devices that its lines have room for.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.words * DEVICES_PER_WORD
+    }
+
     pub(crate) fn all(&self) -> u64 {
-        below(self.words * DEVICES_PER_WORD)
+        below(self.len())
     }
 
     /// The largest free share.
@@ -93,7 +98,7 @@ impl Devices<'_> {
 
     /// Chooses the devices for `demand` from `candidates`.
     #[inline(always)]
-    pub(crate) fn choose(self, demand: DeviceDemand, candidates: u64, pick: Pick) -> Option<u64> {
+    pub(crate) fn choose(self, demand: &DeviceDemand, candidates: u64, pick: Pick) -> Option<u64> {
         if demand.pinned != 0 {
             (candidates & demand.pinned == demand.pinned).then_some(demand.pinned)
         } else if pick == Pick::default() && demand.count <= 1 {
@@ -109,7 +114,7 @@ impl Devices<'_> {
     }
 
     #[inline(never)]
-    fn choose_by_rank(self, demand: DeviceDemand, candidates: u64, pick: Pick) -> Option<u64> {
+    fn choose_by_rank(self, demand: &DeviceDemand, candidates: u64, pick: Pick) -> Option<u64> {
         let rank = |&device: &usize| {
             let by_room = match demand.count {
                 1 if pick.fullest => self.free(device),

@@ -1,6 +1,6 @@
 //! Which of a pool's ids, such as ports, are free.
 //!
-//! The lowest 1,536, the *window*, are bits in up to four *pages*. A page is an ordinary cell, so
+//! A span of up to 1,536 from its lowest id, the *window*, is bits in up to four *pages*. A page is an ordinary cell, so
 //! taking ids from it needs no heap. Free ids above the window, and ids that are held but outside
 //! the capacity, are sets in the pool's details.
 //!
@@ -162,6 +162,9 @@ impl<'a> FreeIds<'a> {
                 }
                 base = base.saturating_add(u64::BITS);
             }
+        }
+        if self.above.is_empty() {
+            return ControlFlow::Continue(());
         }
         self.above.ranges().try_for_each(|run| visit(*run.start(), *run.end()))
     }

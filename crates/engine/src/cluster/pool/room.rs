@@ -75,28 +75,38 @@ impl<'a> Room<'a> {
     #[inline(always)]
     pub(crate) fn fit(self, demand: &Demand, pick: Pick) -> Option<DeviceMasks> {
         match self.lines {
-            // The same steps, which the compiler unrolls once it knows that there is one line.
-            [main] => Self::main(self.layout, main).fit_kinds(demand, pick, 1),
+            [main] => Self::fit_main(self.layout, main, demand, pick).map(|first| [first, 0, 0, 0]),
             _ => self.fit_wide(demand, pick),
         }
     }
 
+    /// As `fit`, for as much of a demand as is in a `main` line. The compiler unrolls this one.
+    #[inline(always)]
+    pub(crate) fn fit_main(
+        layout: &Layout,
+        main: &Image,
+        demand: &Demand,
+        pick: Pick,
+    ) -> Option<u64> {
+        covers(&main.words[..MAIN_SCALARS], &demand.main[..MAIN_SCALARS]).then_some(())?;
+        Room::main(layout, main).fit_kind(demand, 0, pick)
+    }
+
     #[inline(never)]
     fn fit_wide(self, demand: &Demand, pick: Pick) -> Option<DeviceMasks> {
-        let mut wide = self.lines[1..].iter().zip(&demand.wide);
-        wide.all(|(line, units)| covers(&line.words, units)).then_some(())?;
-        self.fit_kinds(demand, pick, self.layout.device_kinds)
+        let mut lines = self.lines.iter().zip(std::iter::once(&demand.main).chain(&demand.wide));
+        lines.all(|(line, units)| covers(&line.words, units)).then_some(())?;
+        let mut masks = DeviceMasks::default();
+        for (kind, mask) in masks[..self.layout.device_kinds].iter_mut().enumerate() {
+            *mask = self.fit_kind(demand, kind, pick)?;
+        }
+        Some(masks)
     }
 
     #[inline(always)]
-    fn fit_kinds(self, demand: &Demand, pick: Pick, kinds: usize) -> Option<DeviceMasks> {
-        covers(&self.lines[0].words[..MAIN_SCALARS], &demand.main[..MAIN_SCALARS]).then_some(())?;
-        let mut masks = DeviceMasks::default();
-        for (kind, &wanted) in demand.devices[..kinds].iter().enumerate() {
-            let devices = self.devices(kind);
-            masks[kind] = devices.choose(wanted, devices.holding(wanted.share), pick)?;
-        }
-        Some(masks)
+    fn fit_kind(self, demand: &Demand, kind: usize, pick: Pick) -> Option<u64> {
+        let (devices, wanted) = (self.devices(kind), &demand.devices[kind]);
+        devices.choose(wanted, devices.holding(wanted.share), pick)
     }
 
     /// How much of a scalar or a kind of device it could give, in the form that `demand` asks for.

@@ -142,7 +142,8 @@ impl<'a> PoolView<'a> {
         let kind = self.among(resource, Family::Devices);
         let count = kind.map_or(0, |kind| self.definition.device_counts[kind].into());
         let devices = self.room().devices(kind.unwrap_or(0));
-        (0..count).map(move |device| devices.free(device).max(0) as u64)
+        // A gang's own copy of a pool may be older than its definition, and have fewer lines.
+        (0..devices.len().min(count)).map(move |device| devices.free(device).max(0) as u64)
     }
 
     /// Whether one of its devices is out of service.

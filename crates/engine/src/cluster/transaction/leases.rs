@@ -95,7 +95,7 @@ impl Transaction<'_> {
                 records.append(stock, &mut lease, Entry::ids(ordinal, ids))?;
             }
         }
-        key.map_or(Ok(()), |key| records.append(stock, &mut lease, Entry::key(key)))?;
+        key.map_or(Ok(()), |key| records.append_key(stock, &mut lease, key))?;
         self.born = Some(lease);
 
         let is_late =

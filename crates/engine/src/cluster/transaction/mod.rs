@@ -24,7 +24,7 @@ use crate::model::limits::Full;
 pub(super) struct Notes {
     /// Differs between any two attempts, of any handle.
     serial: u64,
-    /// The pools whose copies have changed, in order, with repeats.
+    /// The pools that have been copied or whose copies have changed, in order, with repeats.
     log: Vec<u32>,
     placed: Vec<Placed>,
     /// The pools of `placed`, as bits, if they are to be distinct.
@@ -50,6 +50,8 @@ pub(crate) struct Transaction<'a> {
     born: Option<Staged<'a>>,
     is_stale: std::cell::Cell<bool>,
     is_wide: bool,
+    /// The highest queue whose credit has been recalled.
+    recalled: Option<u32>,
 }
 
 impl<'a> Transaction<'a> {
@@ -66,6 +68,7 @@ impl<'a> Transaction<'a> {
             born: None,
             is_stale: false.into(),
             is_wide: false,
+            recalled: None,
         };
         this.clear_notes();
         (this, scratch)
@@ -86,7 +89,7 @@ impl<'a> Transaction<'a> {
         log.clear();
         ended.clear();
         freed.clear();
-        (self.born, self.is_stale) = (None, false.into());
+        (self.born, self.recalled, self.is_stale) = (None, None, false.into());
     }
 
     /// Forgets everything.
@@ -138,6 +141,17 @@ impl<'a> Transaction<'a> {
     /// Whether every cell is still as it was read, and so all were so at one instant.
     pub(crate) fn is_current(&self) -> bool {
         self.txn.are_current(|_| true)
+    }
+
+    /// Gives up everything but a recall of credit, so that the next transaction needs none.
+    #[inline]
+    pub(crate) fn abandon(&mut self) {
+        if let Some(queue) = self.recalled {
+            self.clear();
+            self.recall(queue);
+            // If this loses a race, the next one tries again.
+            let _ = self.commit();
+        }
     }
 
     /// Makes it all take effect, and tells the index. False means that something has changed.

@@ -14,7 +14,7 @@ use crate::cluster::pool::{
 use crate::cluster::status::{State, Status};
 use crate::mcas::{Cell, Image};
 use crate::model::id::PoolId;
-use crate::model::placement::{Placement, no_ids};
+use crate::model::placement::{DeviceMasks, Placement, no_ids};
 use crate::model::refusal::{Refusal, RefusalKind, Subject};
 use crate::model::schema::Family;
 
@@ -121,7 +121,7 @@ impl Transaction<'_> {
     pub(crate) fn require_pool(&mut self, pool: PoolId) -> Result<(), Refusal> {
         let is_known = pool.incarnation == self.cluster.frame.incarnation
             && Status::of(self.main_line(pool.index)).is_present(pool.generation);
-        if is_known { Ok(()) } else { Err(Refusal::unknown_pool(pool)) }
+        is_known.then(|| self.notes.log.push(pool.index)).ok_or_else(|| Refusal::unknown_pool(pool))
     }
 
     /// Validates a refusal that rests on a pool's companions as well as its main line.
@@ -205,47 +205,49 @@ impl Transaction<'_> {
     ) -> bool {
         let (cells, place) = (self.txn.len(), self.include_pool(pool.index));
         let room = Room::new(self.cluster.layout(), &self.txn.images()[place..]);
-        let devices =
-            room.status().is_open(pool.generation).then(|| room.fit(demand, pick)).flatten();
-        let mut placement = Placement::new(pool, devices.unwrap_or_default());
-        if !(devices.is_some()
-            && (demand.ids.is_empty() || self.choose_ids(demand, &mut placement))
-            && allows())
-        {
-            if devices.is_some() || room.is_wide() {
+        let is_open = room.status().is_open(pool.generation);
+        let Some(devices) = is_open.then(|| room.fit(demand, pick)).flatten() else {
+            if room.is_wide() {
                 self.vouch_for(pool.index);
             }
             self.txn.truncate(cells);
             return false;
+        };
+        let mut placement = Placement::new(pool, devices);
+        if !(allows() && (demand.ids.is_empty() || self.take_ids(demand, &mut placement))) {
+            self.vouch_for(pool.index);
+            self.txn.truncate(cells);
+            return false;
         }
-        for (ordinal, ids) in placement.held_ids() {
-            self.flip_ids(pool.index, ordinal, ids.ranges(), IdSets::hold);
-        }
-        self.take_lines(
-            place,
-            demand,
-            Placed { member, pick, placement, cells: cells..self.txn.len() },
-        );
+        self.take_lines(place, demand, pool.index, &devices);
+        self.notes.placed.push(Placed { member, pick, placement, cells: cells..self.txn.len() });
         true
     }
 
-    fn choose_ids(&self, demand: &Demand, placement: &mut Placement) -> bool {
-        demand.wanted_ids().all(|(ordinal, wanted)| {
-            let ids = self.with_free_ids(placement.pool.index, ordinal, |free| wanted.choose(free));
-            ids.map(|ids| *placement.ids_mut(ordinal) = ids).is_some()
-        })
+    /// Takes all the ids that `demand` asks for, or none.
+    #[inline(never)]
+    fn take_ids(&mut self, demand: &Demand, placement: &mut Placement) -> bool {
+        let pool = placement.pool.index;
+        for (ordinal, wanted) in demand.wanted_ids() {
+            let Some(ids) = self.with_free_ids(pool, ordinal, |free| wanted.choose(free)) else {
+                return false;
+            };
+            *placement.ids_mut(ordinal) = ids;
+        }
+        placement
+            .held_ids()
+            .for_each(|(ordinal, ids)| self.flip_ids(pool, ordinal, ids.ranges(), IdSets::hold));
+        true
     }
 
     #[inline(always)]
-    fn take_lines(&mut self, place: usize, demand: &Demand, placed: Placed) {
-        let (lines, Placement { pool, devices, .. }) =
-            (&mut self.txn.images_mut()[place..], &placed.placement);
+    fn take_lines(&mut self, place: usize, demand: &Demand, pool: u32, devices: &DeviceMasks) {
+        let lines = &mut self.txn.images_mut()[place..];
         take(&mut lines[0], &demand.main_footprint(devices[0]));
         for (line, words) in demand.wide_footprint(self.cluster.layout(), devices) {
             subtract(&mut lines[line].words, &words);
         }
-        self.notes.log.push(pool.index);
-        self.notes.placed.push(placed);
+        self.notes.log.push(pool);
     }
 
     /// Takes a `placement` whether or not there is room. An id still has one holder only.
@@ -284,11 +286,13 @@ impl Transaction<'_> {
             return Err(Refusal::new(kind, Subject::PoolIs(pool, what), None));
         }
         let place = self.include_pool(pool.index);
-        self.take_lines(
-            place,
-            demand,
-            Placed { member, pick: Pick::default(), placement, cells: cells..self.txn.len() },
-        );
+        self.take_lines(place, demand, pool.index, &placement.devices);
+        self.notes.placed.push(Placed {
+            member,
+            pick: Pick::default(),
+            placement,
+            cells: cells..self.txn.len(),
+        });
         Ok(())
     }
 

@@ -21,12 +21,11 @@ pub(crate) enum Allowance<'a> {
 /// Why a queue was not charged.
 pub(crate) enum Denial {
     UnknownQueue,
-    /// The queue, or an ancestor, lacks the headroom. `has_recalled` says that finding out was slow.
+    /// The queue, or an ancestor, lacks the headroom.
     Overdraft {
         queue: QueueId,
         resource: usize,
         headroom: i64,
-        has_recalled: bool,
     },
 }
 
@@ -75,10 +74,10 @@ impl Transaction<'_> {
         }
     }
 
-    /// Closes every wallet at or below a queue, and returns whether there were any.
-    pub(crate) fn recall(&mut self, queue: u32) -> bool {
+    /// Closes every wallet at or below a queue.
+    pub(super) fn recall(&mut self, queue: u32) {
         if wallet::open_count(self.account(queue, 0)) == 0 {
-            return false;
+            return;
         }
         let (tree, layout) = (self.cluster.tree(), self.cluster.layout());
         for below in
@@ -91,12 +90,15 @@ impl Transaction<'_> {
                     self.close_wallet(cell, below);
                 }
             }
+            if wallet::open_count(self.account(queue, 0)) == 0 {
+                break;
+            }
         }
         // The count proves that none was missed, once the cells that were used are validated.
         let is_complete = wallet::open_count(self.account(queue, 0)) == 0;
         self.doubt_unless(is_complete);
         wallet::pause(self.account(queue, 0));
-        true
+        self.recalled = Some(queue);
     }
 
     pub(crate) fn refund(&mut self, queue: u32, charge: &Charge) {
@@ -133,14 +135,14 @@ impl Transaction<'_> {
         if !status.is_present(queue.generation) || (status.state == State::Draining && !may_drain) {
             return Err(Denial::UnknownQueue);
         }
-        let ([first, rest @ ..], mut has_recalled) = (charge.lines(), false) else {
-            unreachable!("a charge has a line")
-        };
+        let [first, rest @ ..] = charge.lines() else { unreachable!("a charge has a line") };
         for &(above, place) in &chain {
             let is_covered = covers(&self.txn.images()[place].words, first);
-            has_recalled |= !is_covered && self.recall(above);
+            if !is_covered {
+                self.recall(above);
+            }
             if !is_covered || !rest.is_empty() {
-                self.check_headroom(above, charge, allowance, has_recalled)?;
+                self.check_headroom(above, charge, allowance)?;
             }
         }
         for &(above, place) in &chain {
@@ -160,7 +162,6 @@ impl Transaction<'_> {
         queue: u32,
         charge: &Charge,
         allowance: Allowance<'_>,
-        has_recalled: bool,
     ) -> Result<(), Denial> {
         let layout = self.cluster.layout();
         for resource in 0..layout.resources() {
@@ -178,7 +179,7 @@ impl Transaction<'_> {
                     .cluster
                     .frame
                     .queue_id(queue, Status::of(self.account(queue, 0)).generation);
-                return Err(Denial::Overdraft { queue, resource, headroom, has_recalled });
+                return Err(Denial::Overdraft { queue, resource, headroom });
             }
         }
         Ok(())

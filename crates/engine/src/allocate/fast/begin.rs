@@ -1,0 +1,165 @@
+//! Beginning a lease on the fast path.
+
+use apportion_ranges::RangeSet;
+
+use super::commit::{Payment, commit};
+use super::{Miss, persist, require};
+use crate::allocate::Allocator;
+use crate::allocate::finder::Finder;
+use crate::allocate::order::Order;
+use crate::allocate::plan::Hint;
+use crate::cluster::Cluster;
+use crate::cluster::amounts::take;
+use crate::cluster::ask::Ask;
+use crate::cluster::handle::Local;
+use crate::cluster::lease::{Entry, Grant};
+use crate::cluster::policy::{Advice, Choice, Search};
+use crate::cluster::pool::{FreeIds, IdDemand, MANY_DEVICES, Pick, REMOVING, Room, Window, flip};
+use crate::cluster::status::Status;
+use crate::mcas::{Cell, Found};
+use crate::model::id::LeaseId;
+use crate::model::placement::{Placement, no_ids};
+use crate::model::refusal::Refusal;
+
+/// One call, and then what it got. It is filled in where it lies, since moving the parts through
+/// results stalls on store forwarding.
+struct Call<'a> {
+    order: &'a Order<'a>,
+    ask: &'a Ask,
+    choice: Choice,
+    devices: u64,
+    ids: Entry,
+}
+
+impl Allocator {
+    #[inline(never)]
+    pub(in crate::allocate) fn allocate_fast(&self, order: &Order<'_>) -> Result<Grant, Refusal> {
+        let (cluster, ask) = (&self.cluster, &order.request.asks[0]);
+        let named = order.pool_of(ask, 0);
+        if let Some(pool) = named {
+            cluster.prefetch(pool.index, !ask.demand.ids.is_empty());
+        }
+        let (mut local, tallies) = cluster.handle();
+        let choice = match named {
+            Some(pool) => Choice { pool, pick: order.pick },
+            None => match self.choose(&mut local, order, ask) {
+                Hint::Chosen(choice) => choice,
+                hint => return self.allocate_in_full((local, tallies), order, hint),
+            },
+        };
+        let call = &mut Call { order, ask, choice, devices: 0, ids: Entry::NO_IDS };
+        let begun = match order.key {
+            None => begin(cluster, &mut local, call),
+            Some(key) => self.begin_keyed(&mut local, call, key),
+        };
+        let Some(id) = begun else {
+            let hint = if named.is_some() { Hint::None } else { Hint::Chosen(choice) };
+            return self.allocate_in_full((local, tallies), order, hint);
+        };
+        tallies.grants.increment();
+        drop(local);
+        let ids = if ask.demand.ids.is_empty() { RangeSet::new() } else { call.ids.to_set() };
+        Ok(Grant::one(id, Placement::narrow(choice.pool, call.devices, ids)))
+    }
+
+    #[inline(never)]
+    fn choose(&self, local: &mut Local, order: &Order<'_>, ask: &Ask) -> Hint {
+        let (cluster, constraints) = (&self.cluster, ask.required());
+        let finder = Finder { cluster, handle: local.id, txn: None, ask, constraints, only: None };
+        if let Some(policy) = self.policy_for(order) {
+            // A policy that learns from arrivals is not to hear of a call that is only repeated.
+            if order.key.is_some_and(|key| self.lease_by_key(key).is_some()) {
+                return Hint::None;
+            }
+            match Search::consult(policy, &finder, ask, &mut local.scratch.policy, true) {
+                Advice::Take(choice) => return Hint::Chosen(choice),
+                Advice::NothingFits => return Hint::NothingFits,
+                Advice::FirstFit => {}
+            }
+        }
+        let found = finder.first_fit(0..cluster.places());
+        found.map_or(Hint::NothingFits, |pool| Hint::Chosen(Choice::new(pool)))
+    }
+
+    #[inline(never)]
+    fn begin_keyed(&self, local: &mut Local, call: &mut Call<'_>, key: &str) -> Option<LeaseId> {
+        let key =
+            Some(self.keys.lock(key)).filter(|key| key.holder(&self.cluster, &[]).is_none())?;
+        begin(&self.cluster, local, call).inspect(|&id| key.give_to(&self.cluster, id))
+    }
+}
+
+#[inline(always)]
+fn begin(cluster: &Cluster, local: &mut Local, call: &mut Call<'_>) -> Option<LeaseId> {
+    match call.ask.demand.ids.is_empty() {
+        true => persist(|| attempt::<false>(cluster, local, call)),
+        false => persist(|| attempt::<true>(cluster, local, call)),
+    }
+}
+
+#[inline(never)]
+fn attempt<const HAS_IDS: bool>(
+    cluster: &Cluster,
+    local: &mut Local,
+    call: &mut Call<'_>,
+) -> Result<LeaseId, Miss> {
+    let Call { order, ask, choice: Choice { pool, pick }, .. } = *call;
+    require(pool.incarnation == cluster.frame.incarnation)?;
+    let mut main = cluster.store.read(Cell::pool(pool.index));
+    // The lowest devices that have room are in this line if any are, but the best may not be.
+    let unusual = REMOVING | if pick == Pick::default() { 0 } else { MANY_DEVICES };
+    require(Status::of(&main.image).is_open(pool.generation) && main.image.header & unusual == 0)?;
+    require(ask.selector.constraints.is_empty() || cluster.has_labels(pool.index, ask.required()))?;
+    call.devices =
+        Room::fit_main(cluster.layout(), &main.image, &ask.demand, pick).ok_or(Miss::Declined)?;
+    let footprint = ask.demand.main_footprint(call.devices);
+    take(&mut main.image, &footprint);
+
+    let (records, stock) = (cluster.records(), &mut local.records);
+    let first = Entry::member(pool, order.queue.map(|queue| queue.index), footprint);
+    let mut lease = records.stage(stock, &first).map_err(|_| Miss::Declined)?;
+    let mut page = None;
+    if HAS_IDS {
+        page = Some(
+            take_ids(cluster, pool.index, &ask.demand.ids[0], &mut call.ids)
+                .ok_or(Miss::Declined)?,
+        );
+        records.append(stock, &mut lease, Some(call.ids)).map_err(|_| Miss::Declined)?;
+    }
+    if let Some(key) = order.key {
+        records.append_key(stock, &mut lease, key).map_err(|_| Miss::Declined)?;
+    }
+    let payment =
+        order.queue.map(|queue| (Payment::Charge(queue), &order.request.charge.lines()[0]));
+    let birth = lease.birth(local.writer.open(&cluster.store));
+    commit(cluster, local, payment, &main, page.as_ref(), birth, lease.first)?;
+    local.records.launch();
+    Ok(records.id(lease.name))
+}
+
+/// The page with `ids` taken from it, if the ones that a transaction would choose are all there.
+#[inline(always)]
+fn take_ids<'a>(
+    cluster: &'a Cluster,
+    pool: u32,
+    wanted: &IdDemand,
+    ids: &mut Entry,
+) -> Option<Found<'a>> {
+    let mut page = cluster.store.read(Cell::page(pool, 0, 0));
+    let (window, mut number) = (Window::of(&page.image), 0);
+    let is_wanted = |number, page: &Found<'_>| match wanted.exact.is_empty() {
+        true => page.image.words.iter().any(|&word| word != 0),
+        false => {
+            wanted.more == 0 && window.page_of(wanted.exact.first().unwrap_or(0)) == Some(number)
+        }
+    };
+    while !is_wanted(number, &page) {
+        number = Some(number + 1).filter(|&next| next < window.pages)?;
+        page = cluster.store.read(Cell::page(pool, 0, number));
+    }
+    let free = FreeIds { base: window.base_of(number), pages: &[page.image], above: no_ids() };
+    *ids = Entry::NO_IDS;
+    wanted.choose_into(free, |start, end| ids.push_run(start, end)).then_some(())?;
+    ids.runs().for_each(|run| flip(&mut page.image.words, free.base, run));
+    Some(page)
+}
