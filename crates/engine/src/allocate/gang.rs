@@ -11,7 +11,6 @@ use smallvec::SmallVec;
 use super::member::Cursor;
 use super::plan::{Plan, Step};
 use crate::cluster::label::{Constraint, Constraints, Label};
-use crate::cluster::policy::Choice;
 use crate::cluster::transaction::{MemberIndex, Placed};
 
 /// The most orders in which unlike members are placed greedily, before the exact search.
@@ -74,7 +73,7 @@ impl Plan<'_, '_> {
             (self.order.request, std::mem::take(&mut self.scratch.previous));
         let within = self.same_value(&request.within, &previous[0]);
         let place = |plan: &mut Self, placed: &Placed, is_misfit: bool| {
-            let (ask, pool) = (plan.ask(placed.member), placed.placement.pool);
+            let ask = plan.ask(placed.member);
             let is_named = ask.selector.pool.is_some();
             let spread =
                 plan.same_value(if is_named { &None } else { &request.spread_over }, placed);
@@ -82,7 +81,7 @@ impl Plan<'_, '_> {
             let zoned = required.and(within.as_slice(), 0);
             let constraints = zoned.and(spread.as_slice(), 0);
             match is_misfit {
-                false => plan.take(placed.member, Choice { pool, pick: placed.pick }, constraints),
+                false => plan.take(placed.member, placed.choice, constraints),
                 true => {
                     !is_named
                         && plan.place_anywhere(placed.member, constraints, &mut Cursor::default())
@@ -90,8 +89,7 @@ impl Plan<'_, '_> {
             }
         };
         let incarnation = request.incarnation;
-        previous
-            .retain(|it| it.placement.pool.incarnation != incarnation || !place(self, it, false));
+        previous.retain(|it| it.choice.pool.incarnation != incarnation || !place(self, it, false));
         if !previous.is_empty() && !self.is_starved() {
             self.txn.withdraw_ticket();
         }
@@ -114,7 +112,7 @@ impl Plan<'_, '_> {
 
     #[inline]
     fn same_value(&self, key: &Option<Box<str>>, placed: &Placed) -> Option<Constraint> {
-        key.as_ref().map(|key| self.value_on(placed.placement.pool.index, key))
+        key.as_ref().map(|key| self.value_on(placed.choice.pool.index, key))
     }
 
     fn place_within(&mut self, key: &str) -> Step<bool> {

@@ -49,7 +49,7 @@ impl Allocator {
         plan.is_arrival = false;
         let result = loop {
             match plan.run(&|plan| plan.place()) {
-                Ok(()) if plan.txn.is_current() => break Ok(plan.placements().collect()),
+                Ok(()) if plan.txn.is_current() => break Ok(plan.txn.take_placements().into_vec()),
                 Err(refusal) if !plan.txn.is_stale() => break Err(refusal),
                 _ => plan.restart(),
             }
@@ -115,7 +115,7 @@ impl Allocator {
                 }
             } else if let Some(id) = plan.commit()? {
                 key.into_iter().for_each(|key| key.give_to(cluster, id));
-                return Ok(Grant::new(id, plan.placements()));
+                return Ok(Grant { id, placements: plan.txn.take_placements(), is_new: true });
             } else {
                 drop(key);
             }

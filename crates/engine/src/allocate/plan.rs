@@ -7,7 +7,6 @@ use crate::cluster::policy::{Choice, Policy};
 use crate::cluster::transaction::{Allowance, Denial, MemberIndex, Placed, Transaction};
 use crate::model::id::LeaseId;
 use crate::model::limits::Full;
-use crate::model::placement::Placement;
 use crate::model::refusal::{Refusal, RefusalKind, Subject};
 
 /// After this many lost races, an order does without its policy, so that its attempts are quick.
@@ -52,6 +51,7 @@ impl<'a, 't> Plan<'a, 't> {
         policy: Option<&'a dyn Policy>,
         hint: Hint,
     ) -> Self {
+        txn.expect_members(order.request.members);
         scratch.previous.clear();
         if let Hint::Chosen(choice) = hint {
             scratch.previous.push(Placed::chosen(choice));
@@ -145,7 +145,6 @@ impl<'a, 't> Plan<'a, 't> {
     #[inline]
     pub(super) fn commit(&mut self) -> Result<Option<LeaseId>, Full> {
         let Order { request, queue, key, .. } = *self.order;
-        self.txn.sort_placed();
         let id = self.txn.begin(
             |member| &request.asks[member.ask].demand,
             queue.map(|it| it.index),
@@ -154,18 +153,12 @@ impl<'a, 't> Plan<'a, 't> {
         Ok(self.txn.commit()?.then_some(id))
     }
 
-    #[inline]
-    pub(super) fn placements(&mut self) -> impl ExactSizeIterator<Item = Placement> {
-        self.txn.sort_placed();
-        self.txn.drain_placed().map(|placed| placed.placement)
-    }
-
     /// Readies another attempt, which begins from this one's choices if it made them all.
     #[cold]
     pub(super) fn restart(&mut self) {
         self.scratch.previous.clear();
         if self.txn.placed().len() == self.order.request.members {
-            self.scratch.previous.extend(self.txn.drain_placed());
+            self.scratch.previous.extend(self.txn.placed());
         }
         self.txn.restart();
         self.failures = self.failures.saturating_add(1);

@@ -29,7 +29,7 @@ impl Plan<'_, '_> {
         let (txn, units) = (&*self.txn, ask.units());
         // Members that went there before count as part of what is asked.
         let before = match self.order.request.asks.len() {
-            1 => txn.placed().iter().filter(|placed| placed.placement.pool == pool).count() as u64,
+            1 => txn.placed().iter().filter(|placed| placed.choice.pool == pool).count() as u64,
             _ => 0,
         };
         let is = |kind, what| Refusal::new(kind, Subject::PoolIs(pool, what), None);

@@ -87,7 +87,7 @@ impl Entry {
 
     #[inline]
     pub(crate) fn to_set(self) -> RangeSet {
-        self.runs().collect()
+        if self.length() == 1 { self.span().into() } else { self.runs().collect() }
     }
 
     /// At least one, so that an empty key is not taken for none.

@@ -20,14 +20,6 @@ pub struct Grant {
 
 impl Grant {
     #[inline]
-    pub(crate) fn new(id: LeaseId, mut all: impl ExactSizeIterator<Item = Placement>) -> Self {
-        match all.len() {
-            1 => Self::one(id, all.next().expect("there is one")),
-            _ => Self { id, placements: Placements::from_vec(all.collect()), is_new: true },
-        }
-    }
-
-    #[inline]
     pub(crate) fn one(id: LeaseId, placement: Placement) -> Self {
         Self { id, placements: Placements::from_buf([placement]), is_new: true }
     }

@@ -8,6 +8,7 @@ mod records;
 
 pub(crate) use entry::{Entry, Part};
 pub use grant::Grant;
+pub(crate) use grant::Placements;
 pub use info::LeaseInfo;
 pub(crate) use payload::{Member, Payload};
 pub(crate) use records::{LeaseTable, Name, RecordStock, Records, Restored, Staged, Stored};

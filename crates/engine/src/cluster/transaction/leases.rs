@@ -9,6 +9,7 @@ use crate::cluster::queue::Charge;
 use crate::mcas::Cell;
 use crate::model::id::LeaseId;
 use crate::model::limits::{Full, MAX_RESOURCES};
+use crate::model::placement::Placement;
 
 impl Transaction<'_> {
     /// Returns what a lease holds and refunds its queue. False means that it has ended already, and
@@ -73,33 +74,37 @@ impl Transaction<'_> {
         queue: Option<u32>,
         key: Option<&str>,
     ) -> Result<LeaseId, Full> {
+        self.sort_placed();
         let (records, layout, stock) =
             (self.cluster.records(), self.cluster.layout(), &mut *self.stock);
-        let head = |it: &Placed| {
-            Entry::member(
-                it.placement.pool,
-                queue,
-                demand(it.member).main_footprint(it.placement.devices[0]),
-            )
+        let members =
+            self.notes.placed.iter().map(|it| demand(it.member)).zip(&self.notes.placements);
+        let head = |demand: &Demand, it: &Placement| {
+            Entry::member(it.pool, queue, demand.main_footprint(it.devices[0]))
         };
-        let mut lease = records.stage(stock, &head(&self.notes.placed[0]))?;
-        for (number, placed) in self.notes.placed.iter().enumerate() {
-            records.append(stock, &mut lease, (number > 0).then(|| head(placed)))?;
-            let wide = demand(placed.member).wide_footprint(layout, &placed.placement.devices);
+        let mut lease =
+            records.stage(stock, &head(demand(MemberIndex::FIRST), &self.notes.placements[0]))?;
+        for (number, (demand, placement)) in members.enumerate() {
+            records.append(stock, &mut lease, (number > 0).then(|| head(demand, placement)))?;
+            let wide = demand.wide_footprint(layout, &placement.devices);
             records.append(
                 stock,
                 &mut lease,
                 wide.map(|(line, words)| Entry::wide(line, words)),
             )?;
-            for (ordinal, ids) in placed.placement.held_ids() {
-                records.append(stock, &mut lease, Entry::ids(ordinal, ids))?;
+            for (ordinal, _) in demand.wanted_ids() {
+                records.append(
+                    stock,
+                    &mut lease,
+                    Entry::ids(ordinal, placement.ids_at(ordinal)),
+                )?;
             }
         }
         key.map_or(Ok(()), |key| records.append_key(stock, &mut lease, key))?;
         self.born = Some(lease);
 
         let is_late =
-            |it: &Placed| self.txn.peek(Cell::pool(it.placement.pool.index)).header & REMOVING != 0;
+            |it: &Placed| self.txn.peek(Cell::pool(it.choice.pool.index)).header & REMOVING != 0;
         if self.notes.placed.iter().any(is_late) {
             self.list_as_late(lease.name);
         }

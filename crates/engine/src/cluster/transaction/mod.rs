@@ -18,6 +18,7 @@ use super::live::Cluster;
 use super::object::Object;
 use crate::mcas::{Cell, Image, Txn};
 use crate::model::limits::Full;
+use crate::model::placement::Placement;
 
 /// A transaction's buffers, which a handle keeps so that their allocations are reused.
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub(super) struct Notes {
     /// The pools that have been copied or whose copies have changed, in order, with repeats.
     log: Vec<u32>,
     placed: Vec<Placed>,
+    /// For each of `placed`.
+    placements: Vec<Placement>,
     /// The pools of `placed`, as bits, if they are to be distinct.
     taken: Vec<u64>,
     ended: Vec<Name>,

@@ -1,11 +1,12 @@
 //! Taking a member's room from a pool, and giving it back.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use apportion_ranges::RangeSet;
 
 use super::Transaction;
 use crate::cluster::amounts::{add, give_back, subtract, take};
+use crate::cluster::lease::Placements;
 use crate::cluster::object::details_cell;
 use crate::cluster::policy::Choice;
 use crate::cluster::pool::{
@@ -37,23 +38,18 @@ impl MemberIndex {
 }
 
 /// A member that has been placed.
+#[derive(Clone, Copy)]
 pub(crate) struct Placed {
     pub(crate) member: MemberIndex,
-    pub(crate) pick: Pick,
-    pub(crate) placement: Placement,
-    /// The places of the cells that it added to the transaction.
-    cells: Range<usize>,
+    pub(crate) choice: Choice,
+    /// The transaction's number of cells, before it and after.
+    cells: [usize; 2],
 }
 
 impl Placed {
     /// A choice that has been made for a request of one member, but not carried out.
-    pub(crate) fn chosen(Choice { pool, pick }: Choice) -> Self {
-        Self {
-            member: MemberIndex::FIRST,
-            pick,
-            placement: Placement::new(pool, Default::default()),
-            cells: 0..0,
-        }
+    pub(crate) fn chosen(choice: Choice) -> Self {
+        Self { member: MemberIndex::FIRST, choice, cells: [0; 2] }
     }
 }
 
@@ -200,7 +196,7 @@ impl Transaction<'_> {
         &mut self,
         member: MemberIndex,
         demand: &Demand,
-        Choice { pool, pick }: Choice,
+        choice @ Choice { pool, pick }: Choice,
         allows: impl FnOnce() -> bool,
     ) -> bool {
         let (cells, place) = (self.txn.len(), self.include_pool(pool.index));
@@ -213,31 +209,32 @@ impl Transaction<'_> {
             self.txn.truncate(cells);
             return false;
         };
-        let mut placement = Placement::new(pool, devices);
-        if !(allows() && (demand.ids.is_empty() || self.take_ids(demand, &mut placement))) {
+        self.notes.placements.extend(std::iter::once_with(|| Placement::new(pool, devices)));
+        if !(allows() && (demand.ids.is_empty() || self.take_ids(pool.index, demand))) {
+            self.notes.placements.pop();
             self.vouch_for(pool.index);
             self.txn.truncate(cells);
             return false;
         }
         self.take_lines(place, demand, pool.index, &devices);
-        self.notes.placed.push(Placed { member, pick, placement, cells: cells..self.txn.len() });
+        self.notes.placed.push(Placed { member, choice, cells: [cells, self.txn.len()] });
         true
     }
 
-    /// Takes all the ids that `demand` asks for, or none.
+    /// Takes all the ids that `demand` asks for, or none, for the last placement.
     #[inline(never)]
-    fn take_ids(&mut self, demand: &Demand, placement: &mut Placement) -> bool {
-        let pool = placement.pool.index;
-        for (ordinal, wanted) in demand.wanted_ids() {
-            let Some(ids) = self.with_free_ids(pool, ordinal, |free| wanted.choose(free)) else {
-                return false;
-            };
-            *placement.ids_mut(ordinal) = ids;
+    fn take_ids(&mut self, pool: u32, demand: &Demand) -> bool {
+        let mut placements = std::mem::take(&mut self.notes.placements);
+        let placement = placements.last_mut().expect("it has just been added");
+        let has_all = demand.wanted_ids().all(|(ordinal, wanted)| {
+            let ids = self.with_free_ids(pool, ordinal, |free| wanted.choose(free));
+            ids.map(|ids| *placement.ids_mut(ordinal) = ids).is_some()
+        });
+        for (ordinal, ids) in placement.held_ids().filter(|_| has_all) {
+            self.flip_ids(pool, ordinal, ids.ranges(), IdSets::hold);
         }
-        placement
-            .held_ids()
-            .for_each(|(ordinal, ids)| self.flip_ids(pool, ordinal, ids.ranges(), IdSets::hold));
-        true
+        self.notes.placements = placements;
+        has_all
     }
 
     #[inline(always)]
@@ -289,18 +286,19 @@ impl Transaction<'_> {
         self.take_lines(place, demand, pool.index, &placement.devices);
         self.notes.placed.push(Placed {
             member,
-            pick: Pick::default(),
-            placement,
-            cells: cells..self.txn.len(),
+            choice: Choice::new(pool),
+            cells: [cells, self.txn.len()],
         });
+        self.notes.placements.push(placement);
         Ok(())
     }
 
     /// Undoes the last `take`, which was of `demand`.
     pub(crate) fn untake(&mut self, demand: &Demand) {
-        let Placed { placement, cells, .. } = self.notes.placed.pop().expect("a member was placed");
+        let last = self.notes.placed.pop().zip(self.notes.placements.pop());
+        let (Placed { cells: [before, after], .. }, placement) = last.expect("a member was placed");
         let (pool, place) = (placement.pool.index, self.include_pool(placement.pool.index));
-        let kept = if self.txn.len() == cells.end { cells.start } else { self.txn.len() };
+        let kept = if self.txn.len() == after { before } else { self.txn.len() };
         if place < kept {
             let lines = &mut self.txn.images_mut()[place..];
             give_back(&mut lines[0], &demand.main_footprint(placement.devices[0]));
@@ -322,28 +320,42 @@ impl Transaction<'_> {
         &self.notes.placed
     }
 
-    /// Gives up the list of members. What they took stays taken.
+    /// Makes room for this many members.
     #[inline]
-    pub(crate) fn drain_placed(&mut self) -> impl ExactSizeIterator<Item = Placed> {
-        let super::Notes { placed, taken, .. } = &mut *self.notes;
-        for pool in placed.iter().map(|it| it.placement.pool.index()) {
-            taken.get_mut(pool / 64).into_iter().for_each(|word| *word = 0);
-        }
-        placed.drain(..)
+    pub(crate) fn expect_members(&mut self, count: usize) {
+        self.notes.placements.reserve_exact(count);
     }
 
+    /// Where the members are. A gang takes the buffer, and one member leaves it to be reused.
+    #[inline]
+    pub(crate) fn take_placements(&mut self) -> Placements {
+        self.sort_placed();
+        match &mut self.notes.placements {
+            all if all.len() > 1 => Placements::from_vec(std::mem::take(all)),
+            one => Placements::from_buf([one.pop().expect("a member was placed")]),
+        }
+    }
+
+    /// Forgets the members. What they took stays taken.
     #[inline]
     pub(crate) fn forget_placed(&mut self) {
-        if !self.notes.placed.is_empty() {
-            drop(self.drain_placed());
+        let super::Notes { placed, placements, taken, .. } = &mut *self.notes;
+        for pool in placed.drain(..).map(|it| it.choice.pool.index()) {
+            taken.get_mut(pool / 64).into_iter().for_each(|word| *word = 0);
         }
+        placements.clear();
     }
 
     /// Puts the members in the order of the request, after which none can be undone.
     #[inline]
-    pub(crate) fn sort_placed(&mut self) {
-        if !self.notes.placed.is_sorted_by_key(|it| it.member.number) {
-            self.notes.placed.sort_unstable_by_key(|it| it.member.number);
+    pub(super) fn sort_placed(&mut self) {
+        let super::Notes { placed, placements, .. } = &mut *self.notes;
+        for at in 0..placed.len() {
+            while placed[at].member.number != at {
+                let home = placed[at].member.number;
+                placed.swap(at, home);
+                placements.swap(at, home);
+            }
         }
     }
 
