@@ -67,7 +67,7 @@ impl Plan<'_, '_> {
     fn adopt(&mut self, member: MemberIndex, pool: PoolId) -> Step {
         let (cluster, ask) = (self.txn.cluster, self.ask(member));
         self.txn.require_pool(pool)?;
-        let mut placement = Placement::new(pool, Default::default());
+        let mut placement = Placement::new(cluster.layout(), pool, Default::default());
         for (kind, demand) in ask.demand.devices.iter().enumerate().filter(|(_, it)| it.count > 0) {
             let devices = self.txn.room(pool.index).devices(kind);
             let pick = Pick { preferred: devices.holding(demand.share), fullest: false };

@@ -49,7 +49,7 @@ impl Plan<'_, '_> {
             return Err(self.short_of(pool, ask, resource, 0));
         }
 
-        let mut placement = Placement::new(pool, Default::default());
+        let mut placement = Placement::new(layout, pool, Default::default());
         for (kind, demand) in ask.demand.devices.iter().enumerate().filter(|(_, it)| it.count > 0) {
             let (resource, preferred, devices) =
                 (layout.counted() + kind, held.devices[kind], room.devices(kind));

@@ -116,7 +116,8 @@ impl Engine {
 
     /// Spells the ids of a resource of [names](crate::Kind::Names). This takes a short lock.
     pub fn names(&self, resource: Resource, ids: &RangeSet) -> Vec<String> {
-        self.core.cluster().member_names.names(resource, ids)
+        let own = self.schema().own(resource);
+        own.map_or_else(Vec::new, |it| self.core.cluster().member_names.names(it, ids))
     }
 
     /// Every pool and queue at one instant, no older than this call. Writers do not stop for it.

@@ -192,7 +192,7 @@ impl Loader<'_> {
         let pool = pools
             .get(self.body.number::<usize>()?)
             .ok_or_else(|| damaged("a lease's pool is missing"))?;
-        let mut placement = Placement::new(*pool, Default::default());
+        let mut placement = Placement::new(layout, *pool, Default::default());
         let (mut scalars, mut ids) =
             (vec![0; layout.scalars], vec![IdDemand::default(); layout.id_resources]);
         let mut devices = [DeviceDemand::default(); MAX_DEVICE_KINDS];

@@ -4,7 +4,7 @@ use crate::cluster::index::Need;
 use crate::cluster::label::{Constraint, Constraints};
 use crate::cluster::pool::{Demand, IdDemand, PoolView};
 use crate::model::id::PoolId;
-use crate::model::schema::{Family, Resource};
+use crate::model::schema::{Family, Resource, Tags};
 
 /// What each of some like members asks for. A request that is no gang has one ask, of one member.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +14,7 @@ pub struct Ask {
     pub(crate) need: Need,
     pub(crate) selector: Selector,
     pub(crate) preferences: Vec<Constraint>,
+    pub(crate) tags: Tags,
 }
 
 /// The pools that an [`Ask`] may go on, room aside. Asks that have the same conditions have equal
@@ -53,7 +54,8 @@ impl Ask {
     /// of one, `(2, 10_000)` for two whole ones, and `(0, 0)` for none.
     #[inline]
     pub fn devices(&self, resource: Resource) -> (usize, u64) {
-        let demand = resource.among(Family::Devices).map(|kind| self.demand.devices[kind]);
+        let demand =
+            self.tags.ordinal(resource, Family::Devices).map(|kind| self.demand.devices[kind]);
         demand.map_or((0, 0), |demand| (demand.count.into(), demand.share.into()))
     }
 

@@ -6,7 +6,7 @@
 //! follows in further lines, which a request that names none of it seldom touches.
 
 use super::limits::{MAX_DEVICE_KINDS, MAX_DEVICES, MAX_RESOURCES, MAX_SCALARS};
-use super::schema::{Family, Schema};
+use super::schema::{Family, Schema, Tags};
 
 /// The words of a line, after the cell's own word and a header.
 pub(crate) const LINE_WORDS: usize = 6;
@@ -49,6 +49,7 @@ pub(crate) struct Layout {
     /// Whether every pool needs its wide lines, and not only those with many devices.
     pub(crate) is_always_wide: bool,
     pub(crate) account_lines: usize,
+    pub(crate) tags: Tags,
     /// By resource, counted from the start of an account's first line.
     account_words: [u8; MAX_RESOURCES],
 }
@@ -82,6 +83,7 @@ impl Layout {
             wide_lines: words.div_ceil(LINE_WORDS).max(2) - 1,
             is_always_wide: scalars > MAIN_SCALARS || device_kinds > 1,
             account_lines: next.div_ceil(LINE_WORDS),
+            tags: Tags::of(schema),
             account_words,
         }
     }

@@ -6,8 +6,9 @@ use apportion_ranges::RangeSet;
 
 use crate::model::bits::ones;
 use crate::model::id::PoolId;
+use crate::model::layout::Layout;
 use crate::model::limits::MAX_DEVICE_KINDS;
-use crate::model::schema::{Family, Resource};
+use crate::model::schema::{Family, Resource, Tags};
 
 /// For each kind of device, a set of them.
 pub(crate) type DeviceMasks = [u64; MAX_DEVICE_KINDS];
@@ -23,18 +24,31 @@ pub struct Placement {
     first_ids: RangeSet,
     /// Of the others, up to the last of which it holds any.
     later_ids: Box<[RangeSet]>,
+    tags: Tags,
 }
 
 impl Placement {
     #[inline(always)]
-    pub(crate) fn new(pool: PoolId, devices: DeviceMasks) -> Self {
-        Self { pool, devices, first_ids: RangeSet::new(), later_ids: Box::default() }
+    pub(crate) fn new(layout: &Layout, pool: PoolId, devices: DeviceMasks) -> Self {
+        Self {
+            pool,
+            devices,
+            first_ids: RangeSet::new(),
+            later_ids: Box::default(),
+            tags: layout.tags,
+        }
     }
 
     /// One that has only the first kind of device, and the first resource of ids.
     #[inline(always)]
-    pub(crate) fn narrow(pool: PoolId, devices: u64, ids: RangeSet) -> Self {
-        Self { pool, devices: [devices, 0, 0, 0], first_ids: ids, later_ids: Box::default() }
+    pub(crate) fn narrow(layout: &Layout, pool: PoolId, devices: u64, ids: RangeSet) -> Self {
+        Self {
+            pool,
+            devices: [devices, 0, 0, 0],
+            first_ids: ids,
+            later_ids: Box::default(),
+            tags: layout.tags,
+        }
     }
 
     /// The set of a resource of which it is about to hold some ids.
@@ -60,12 +74,12 @@ impl Placement {
 
     /// The indices of the devices that it holds, wholly or in part, lowest first.
     pub fn devices(&self, resource: Resource) -> impl Iterator<Item = usize> + Clone + use<> {
-        ones(resource.among(Family::Devices).map_or(0, |kind| self.devices[kind]))
+        ones(self.tags.ordinal(resource, Family::Devices).map_or(0, |kind| self.devices[kind]))
     }
 
     /// The ids that it holds. For a named set, [`Engine::names`](crate::Engine::names) spells them.
     pub fn ids(&self, resource: Resource) -> &RangeSet {
-        self.ids_at(resource.among(Family::Ids).unwrap_or(usize::MAX))
+        self.ids_at(self.tags.ordinal(resource, Family::Ids).unwrap_or(usize::MAX))
     }
 
     pub(crate) fn ids_at(&self, ordinal: usize) -> &RangeSet {

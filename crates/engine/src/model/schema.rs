@@ -51,11 +51,16 @@ impl Kind {
 }
 
 /// One resource of a [`Schema`], with its name already looked up.
+///
+/// Given to a view or a placement of another schema, it stands for the resource there that has its
+/// name and kind, or for none. Its [`index`](Self::index) holds only in its own schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Resource {
     index: u8,
     ordinal: u8,
     kind: Kind,
+    /// A hash of its name and kind.
+    tag: u32,
 }
 
 impl Resource {
@@ -93,6 +98,28 @@ impl Resource {
     #[inline]
     pub(crate) fn among(self, family: Family) -> Option<usize> {
         (self.kind.family() == family).then_some(self.ordinal.into())
+    }
+}
+
+/// What a placement knows of its schema: short tags for the kinds of device, and for the resources
+/// of ids. Sharing the schema itself would have every grant write one reference count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Tags([u16; MAX_DEVICE_KINDS], [u16; MAX_ID_RESOURCES]);
+
+impl Tags {
+    pub(crate) fn of(schema: &Schema) -> Self {
+        let mut tags = Self::default();
+        schema.of(Family::Devices).for_each(|it| tags.0[it.ordinal()] = it.tag as u16);
+        schema.of(Family::Ids).for_each(|it| tags.1[it.ordinal()] = it.tag as u16);
+        tags
+    }
+
+    /// The place among `family` of a resource that may be from another schema.
+    #[inline]
+    pub(crate) fn ordinal(&self, resource: Resource, family: Family) -> Option<usize> {
+        let tags: &[u16] = if family == Family::Devices { &self.0 } else { &self.1 };
+        let is_it = |&at: &usize| tags[at] == resource.tag as u16;
+        std::iter::once(resource.among(family)?).chain(0..tags.len()).find(is_it)
     }
 }
 
@@ -146,12 +173,16 @@ impl Schema {
 
     /// The name of a resource; empty if it is not of this schema.
     pub fn name(&self, resource: Resource) -> &str {
-        self.0.get(resource.index()).map_or("", |(name, _)| name)
+        self.own(resource).map_or("", |own| &self.0[own.index()].0)
     }
 
+    /// Its own form of a resource that may be from another schema.
     #[inline]
-    pub(crate) fn has(&self, resource: Resource) -> bool {
-        self.0.get(resource.index()).is_some_and(|(_, own)| *own == resource)
+    pub(crate) fn own(&self, resource: Resource) -> Option<Resource> {
+        match self.0.get(resource.index()) {
+            Some(&(_, own)) if own.tag == resource.tag => Some(own),
+            _ => self.resources().find(|own| own.tag == resource.tag),
+        }
     }
 
     pub(crate) fn at(&self, index: usize) -> Resource {
@@ -254,7 +285,9 @@ impl SchemaBuilder {
                 let cause = format!("no room for {name:?}: a schema has at most {most} {what}");
                 return Err(Error::limit(cause));
             }
-            let resource = Resource { index: entries.len() as u8, ordinal: ordinal as u8, kind };
+            let tag = crc32fast::hash(format!("{name}:{kind:?}").as_bytes());
+            let resource =
+                Resource { index: entries.len() as u8, ordinal: ordinal as u8, kind, tag };
             entries.push((name.into(), resource));
         }
         if entries.is_empty() {

@@ -277,7 +277,14 @@ impl<'e> RequestBuilder<'e> {
             let need = cluster.index.need(&demand);
             spec.asks.insert(
                 0,
-                Ask { count, demand, need, selector: Selector { constraints, pool }, preferences },
+                Ask {
+                    count,
+                    demand,
+                    need,
+                    selector: Selector { constraints, pool },
+                    preferences,
+                    tags: cluster.layout().tags,
+                },
             );
         }
         check_size(spec.members)?;

@@ -59,7 +59,7 @@ impl Allocator {
         tallies.grants.increment();
         drop(local);
         let ids = if ask.demand.ids.is_empty() { RangeSet::new() } else { call.ids.to_set() };
-        Ok(Grant::one(id, Placement::narrow(choice.pool, call.devices, ids)))
+        Ok(Grant::one(id, Placement::narrow(cluster.layout(), choice.pool, call.devices, ids)))
     }
 
     #[inline(never)]

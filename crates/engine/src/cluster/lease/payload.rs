@@ -89,7 +89,7 @@ impl<'a> Member<'a> {
     }
 
     pub(crate) fn placement(self) -> Placement {
-        let mut placement = Placement::new(self.pool(), self.devices().0);
+        let mut placement = Placement::new(&self.frame.layout, self.pool(), self.devices().0);
         for (ordinal, entry) in self.ids() {
             entry.runs().for_each(|run| placement.ids_mut(ordinal).insert_range(run));
         }

@@ -105,14 +105,14 @@ impl<'a> PoolView<'a> {
     /// [`capacity`](Self::capacity), in units.
     #[inline]
     pub fn capacity_units(&self, resource: Resource) -> u64 {
-        if self.has(resource) { self.definition.capacity(resource.index()) } else { 0 }
+        self.frame.schema.own(resource).map_or(0, |it| self.definition.capacity(it.index()))
     }
 
     /// [`free`](Self::free), in units.
     #[inline]
     pub fn free_units(&self, resource: Resource) -> u64 {
+        let Some(resource) = self.frame.schema.own(resource) else { return 0 };
         match resource.kind().family() {
-            _ if !self.has(resource) => 0,
             Family::Scalar => self.room().free(resource.index()).max(0) as u64,
             Family::Ids => self.free_of(resource.ordinal()).len(),
             Family::Devices => self.device_free(resource).sum(),
@@ -121,9 +121,7 @@ impl<'a> PoolView<'a> {
 
     /// [`used`](Self::used), in units.
     pub fn used_units(&self, resource: Resource) -> u64 {
-        if !self.has(resource) {
-            return 0;
-        }
+        let Some(resource) = self.frame.schema.own(resource) else { return 0 };
         let ordinal = resource.ordinal();
         let free: i128 = match resource.kind().family() {
             Family::Scalar => self.room().free(ordinal).into(),
@@ -193,13 +191,8 @@ impl<'a> PoolView<'a> {
     }
 
     #[inline]
-    fn has(&self, resource: Resource) -> bool {
-        self.frame.schema.has(resource)
-    }
-
-    #[inline]
     fn among(&self, resource: Resource, family: Family) -> Option<usize> {
-        resource.among(family).filter(|_| self.has(resource))
+        self.frame.schema.own(resource)?.among(family)
     }
 }
 

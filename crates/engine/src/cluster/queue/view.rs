@@ -63,7 +63,7 @@ impl<'a> QueueView<'a> {
 
     /// [`max`](Self::max), in units.
     pub fn max_units(&self, resource: Resource) -> Option<u64> {
-        *self.queue.maxima.get(resource.index())?
+        self.queue.maxima[self.schema.own(resource)?.index()]
     }
 }
 

@@ -209,7 +209,9 @@ impl Transaction<'_> {
             self.txn.truncate(cells);
             return false;
         };
-        self.notes.placements.extend(std::iter::once_with(|| Placement::new(pool, devices)));
+        self.notes
+            .placements
+            .extend(std::iter::once_with(|| Placement::new(self.cluster.layout(), pool, devices)));
         if !(allows() && (demand.ids.is_empty() || self.take_ids(pool.index, demand))) {
             self.notes.placements.pop();
             self.vouch_for(pool.index);

@@ -3,6 +3,7 @@
 mod amounts;
 mod leases;
 mod quotas;
+mod schemas;
 
 use apportion_engine::{Engine, Lease, Refusal, RefusalKind};
 
