@@ -8,3 +8,4 @@ pub(crate) mod fuzz;
 pub(crate) mod history;
 pub(crate) mod model;
 pub(crate) mod support;
+pub(crate) mod task;

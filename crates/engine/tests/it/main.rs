@@ -2,18 +2,24 @@
 
 #![forbid(unsafe_code)]
 
+mod callbacks;
 mod checkpoint;
 #[path = "../common/mod.rs"]
 mod common;
+mod credit;
 mod faults;
+mod gangs;
 mod ids;
 mod linearizability;
 mod memory;
 mod metrics;
 mod policies;
 mod refusals;
+mod removal;
 mod sequential;
 mod stress;
 mod waiting;
+mod waking;
+mod watching;
 
 use common::support;

@@ -1,5 +1,6 @@
 //! Concurrent histories, recorded and checked for linearizability.
 
+mod calls;
 pub(crate) mod check;
 mod record;
 pub(crate) mod state;

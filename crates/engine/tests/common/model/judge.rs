@@ -29,7 +29,7 @@ pub(super) fn room_for(part: &Part, pool: &Pool, when: When, most: usize) -> usi
 }
 
 impl World {
-    /// Exact for like members. Unlike ones may be refused although they fit, so for them this says
+    /// Exact for like members. Unlike ones have a model of their own, in `gangs`; here this says
     /// only whether there are so many pools for each that no order of placing them can fail.
     pub(super) fn surely_fits(&self, wish: &Wish, when: When) -> bool {
         let mut groups: BTreeMap<Option<&String>, Vec<_>> = BTreeMap::new();
