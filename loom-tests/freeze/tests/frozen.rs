@@ -1,8 +1,11 @@
 //! A thread is held at each step of a call, while another goes on using the same pools.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Waker};
 
-use engine::{Engine, Grant, LeaseId, Ledger, PoolId, Quota, Request, Schema};
+use apportion_metrics::render;
+use engine::{Engine, Grant, LeaseId, LeaseStatus, Ledger, PoolId, Quota, Request, Schema, Watch};
 use shim::{unheld, while_held};
 
 /// Enough for the tables to reach their size. A leak of one row a round then grows one of them.
@@ -16,6 +19,8 @@ struct Cluster {
     plain: Request,
     gang: Request,
     ports: Request,
+    /// Of a queue that has room enough to give credit.
+    on_credit: Request,
 }
 
 impl Cluster {
@@ -25,12 +30,14 @@ impl Cluster {
         let add = |n| engine.add_pool(&format!("node-{n}"), "cpu:2; gpu:1; ports:[80-81]").unwrap();
         engine.set_queue("root", Quota::new().max("cpu", 2 * pools)).unwrap();
         engine.set_queue("root.ml", Quota::new()).unwrap();
+        engine.set_queue("large", Quota::new().max("cpu", 100)).unwrap();
         let cpu = || engine.request().take("cpu", 1);
         Self {
             pools: (0..pools).map(add).collect(),
             plain: cpu().take("gpu", "0.5").build().unwrap(),
             gang: cpu().members(pools).distinct_pools().queue("root.ml").build().unwrap(),
             ports: cpu().any("ports", 1).label_not_in("zone", ["none"]).build().unwrap(),
+            on_credit: cpu().queue("large").build().unwrap(),
             engine,
         }
     }
@@ -48,7 +55,7 @@ impl Cluster {
 
     /// Takes, sees and releases a lease of each kind, each on the first pool.
     fn round(&self, with_snapshots: bool) {
-        for request in [&self.plain, &self.gang, &self.ports] {
+        for request in [&self.plain, &self.gang, &self.ports, &self.on_credit] {
             let grant = self.grant(request);
             assert_eq!(grant.pool(), self.pools[0]);
             assert!(!with_snapshots || self.audit().leases().any(|it| it.id() == grant.id()));
@@ -153,7 +160,7 @@ fn a_frozen_snapshot_stops_nobody() {
     at_every_step(2, prepare, |cluster, held| {
         let snapshot = cluster.engine.snapshot();
         let leases: Vec<_> = snapshot.pools().map(|pool| pool.lease_count()).collect();
-        let in_queues = snapshot.queues().next().unwrap().lease_count();
+        let in_queues = snapshot.queues().last().unwrap().lease_count();
         assert!(leases[0] >= leases[1] && leases[1] == in_queues, "{leases:?}, {in_queues}");
         Some(held)
     });
@@ -172,10 +179,131 @@ fn a_frozen_ledger_stops_nobody() {
 fn a_frozen_administrator_stops_no_allocation() {
     let change = |cluster: &Cluster, ()| {
         cluster.engine.resize_pool(cluster.pools[0], "cpu:3; gpu:1; ports:[80-82]").unwrap();
+        cluster.engine.relabel_pool(cluster.pools[0], [("zone", "a")]).unwrap();
         cluster.engine.set_queue("root.ml", Quota::new().max("cpu", 4)).unwrap();
+        cluster.engine.set_queue("large", Quota::new().max("cpu", 2)).unwrap();
         None
     };
     at_every_step(2, |_| (), change);
+}
+
+#[test]
+fn a_frozen_loan_stops_nobody() {
+    allocating(|cluster| &cluster.on_credit);
+}
+
+#[test]
+fn a_frozen_refund_to_a_wallet_stops_nobody() {
+    releasing(|cluster| &cluster.on_credit);
+}
+
+#[test]
+fn a_frozen_threads_credit_can_be_recalled() {
+    let run = |step| {
+        let cluster = Cluster::new(1);
+        let Cluster { engine, on_credit, .. } = &cluster;
+        engine.resize_pool(cluster.pools[0], "cpu:100").unwrap();
+        let rest = engine.request().take("cpu", 99).queue("large").build().unwrap();
+        let spend = || (drop(engine.try_allocate(on_credit).unwrap()), cluster.grant(on_credit));
+        while_held(step, spend, || _ = cluster.grant(&rest))
+            .map(|_| assert_eq!(cluster.audit().leases().len(), 2))
+    };
+    assert!((0..).map_while(run).count() > 100);
+}
+
+#[test]
+fn a_frozen_watch_hides_no_change_from_a_snapshot() {
+    at_every_step(
+        3,
+        |cluster| cluster.round(false),
+        |cluster, ()| {
+            cluster.engine.changed(&mut Watch::new(), |_, _| {});
+            None
+        },
+    );
+}
+
+#[test]
+fn a_frozen_removal_stops_no_allocation_even_on_its_pool() {
+    let run = |step| {
+        let (cluster, mut late) = (Cluster::new(1), None);
+        let (engine, early) = (&cluster.engine, cluster.grant(&cluster.ports).id());
+        let take = || {
+            late = engine.claim(&cluster.plain).try_grant().ok().or_else(|| {
+                assert_eq!(cluster.audit().snapshot().pools().count(), 0);
+                None
+            })
+        };
+        let lost = while_held(step, || engine.remove_pool(cluster.pools[0]).unwrap(), take)?;
+        let expected = [early].into_iter().chain(late.map(|grant| grant.id()));
+        assert_eq!(lost.iter().map(|it| it.id()).collect::<BTreeSet<_>>(), expected.collect());
+        Some(())
+    };
+    assert!((0..).map_while(run).count() > 100);
+}
+
+/// Once the writer has marked its cell, it has won, whoever finishes the commit.
+#[test]
+fn a_reader_finishes_a_frozen_commit_rather_than_failing_it() {
+    let is_seen_at = |step| {
+        let (cluster, mut is_seen) = (Cluster::new(1), false);
+        let look = || {
+            cluster
+                .engine
+                .changed(&mut Watch::new(), |_, pool| is_seen = pool.unwrap().lease_count() == 1)
+        };
+        let _ = while_held(step, || cluster.grant(&cluster.plain), look)?;
+        let metrics = render(&[&cluster.engine]).unwrap();
+        assert!(metrics.contains("apportion_conflicts_total 0"), "at step {step}");
+        Some(is_seen)
+    };
+    let seen: Vec<_> = (0..).map_while(is_seen_at).collect();
+    assert!(seen.is_sorted() && seen.contains(&true) && seen.contains(&false));
+}
+
+/// Each call that `docs/guarantees.md` lists as lock-free.
+fn make_every_lock_free_call(cluster: &Cluster) {
+    let Cluster { engine, plain, ports, pools, .. } = cluster;
+    cluster.round(true);
+    let adopted = engine.claim(ports).on(pools[0]).adopt().unwrap().id();
+    let resized = engine.resize(adopted, plain).unwrap().id();
+    assert!(engine.is_live(resized) && engine.lease(resized).is_some());
+    let victims = [engine.attach(resized).unwrap().detach()];
+    engine.claim(plain).evicting(&victims).dry_run().unwrap();
+    let lease = engine.claim(plain).evicting(&victims).try_allocate().unwrap();
+    assert!(lease.status() == LeaseStatus::Live && engine.queue_id("root").is_some());
+    assert!(
+        engine.revision() > 0 && engine.evictions() == 2 && engine.last_snapshot().sequence() > 0
+    );
+    engine.changed(&mut Watch::new(), |_, _| {});
+}
+
+/// `call` takes a lock, and has it at some of its steps.
+fn lock_free_calls_pass(call: impl Fn(&Cluster) + Sync) {
+    let run = |step| {
+        let cluster = Cluster::new(2);
+        while_held(step, || call(&cluster), || make_every_lock_free_call(&cluster))
+    };
+    assert!((0..).map_while(run).count() > 20);
+}
+
+#[test]
+fn lock_free_calls_pass_a_frozen_waiter() {
+    lock_free_calls_pass(|Cluster { engine, .. }| {
+        let request = engine.request().take("cpu", 1).label("zone", "none").build().unwrap();
+        let future = std::pin::pin!(engine.claim(&request).allocate());
+        assert!(future.poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    });
+}
+
+#[test]
+fn lock_free_calls_pass_a_frozen_keyed_call() {
+    lock_free_calls_pass(|it| drop(it.engine.claim(&it.plain).key("job").try_allocate().unwrap()));
+}
+
+#[test]
+fn lock_free_calls_pass_a_frozen_administrator() {
+    lock_free_calls_pass(|it| it.engine.relabel_pool(it.pools[0], [("zone", "a")]).unwrap());
 }
 
 /// The gang's filter changes a pool that the gang has read, in each of its first attempts, until it

@@ -45,3 +45,16 @@ fn a_key_is_never_free_while_its_lease_is_resized() {
         id == held
     });
 }
+
+/// The key's own lease is all that could take the room, so a refusal would be false.
+#[test]
+fn a_keyed_call_is_not_refused_because_of_its_keys_lease() {
+    explore(2, [true, false], || {
+        let (engine, [pool]) = cluster([1]);
+        let named = move |it: &Engine| {
+            it.claim(&cpus(it, 1)).on(pool).only(&|_| true).key("job").try_grant()
+        };
+        let brief = |it: &Engine| Some(keyed(it)).filter(|it| it.1).map(|(id, _)| release(it, id));
+        race(&engine, named, brief).0.unwrap().is_new()
+    });
+}

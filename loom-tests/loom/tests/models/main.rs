@@ -2,18 +2,23 @@
 //!
 //! A model lists its outcomes. It fails on any other, and if one of them is never reached.
 
+mod credit;
 mod free_stack;
 mod gangs;
+mod helping;
 mod keys;
+mod labels;
 mod leases;
 mod ledgers;
 mod pools;
 mod ports;
 mod queues;
+mod removal;
 mod rig;
 mod search;
 mod snapshots;
 mod waiters;
+mod watches;
 
 // The engine keeps its slab to itself, so `free_stack` has a copy, under the paths that it expects.
 #[allow(dead_code)]

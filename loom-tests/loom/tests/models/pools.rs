@@ -1,46 +1,10 @@
 //! Changes to a pool, against the calls that use it.
 
-use engine::RefusalKind::{NeverFits, UnknownPool};
-use engine::{Engine, PoolSpec};
+use engine::Engine;
+use engine::RefusalKind::NeverFits;
 use shim::{explore, race};
 
 use crate::rig::*;
-
-#[test]
-fn removal_races_allocate() {
-    explore(2, [(None, 1), (Some(UnknownPool), 0)], || {
-        let (engine, [pool]) = cluster([1]);
-        let (taken, lost) =
-            race(&engine, move |it| take(it, 1, pool), move |it| it.remove_pool(pool).unwrap());
-        assert!(lost.iter().map(|lease| lease.id()).eq(taken));
-        assert!(settle(&engine).is_empty());
-        (taken.err(), lost.len())
-    });
-}
-
-#[test]
-fn removal_races_the_release_of_a_gang() {
-    explore(2, [(true, 0), (false, 1)], || {
-        let (engine, [_, b]) = cluster([1, 1]);
-        let held = grant(engine.claim(&gang(&engine, 2))).unwrap();
-        let (released, lost) =
-            race(&engine, move |it| release(it, held), move |it| it.remove_pool(b).unwrap());
-        assert_eq!(settle(&engine), [0]);
-        (released, lost.len())
-    });
-}
-
-#[test]
-fn a_stale_id_never_reaches_the_pool_that_takes_its_place() {
-    explore(1, [None, Some(UnknownPool)], || {
-        let (engine, [pool]) = cluster([1]);
-        let replace = move |it: &Engine| it.remove_pool(pool).and(it.add_pool("new", "cpu:1"));
-        let (taken, new) = race(&engine, move |it| take(it, 1, pool), replace);
-        assert_eq!(new.unwrap().index(), pool.index());
-        assert_eq!(settle(&engine), [0]);
-        taken.err()
-    });
-}
 
 #[test]
 fn shrinking_races_allocate() {
@@ -88,25 +52,15 @@ fn nothing_is_granted_after_a_cordon() {
     });
 }
 
-/// Races a request for any of `zones` against the move of the only pool from old to new.
-/// Returns whether it was granted, and whether that was before the move.
-fn relabel_against(zones: &[&str]) -> (bool, bool) {
-    let (engine, []) = cluster([]);
-    let pool = engine.add_pool("node", PoolSpec::new("cpu:1").label("zone", "old")).unwrap();
-    let request = engine.request().take("cpu", 1).label_in("zone", zones).build().unwrap();
-    let relabel = move |it: &Engine| {
-        it.relabel_pool(pool, [("zone", "new")]).map(|()| used(&it.snapshot()) == [1]).unwrap()
-    };
-    race(&engine, move |it| grant(it.claim(&request)).is_ok(), relabel)
-}
-
+/// The search would otherwise say that no pool is large enough for what one has just granted.
 #[test]
-fn nothing_is_granted_under_a_label_that_has_gone() {
-    explore(2, [(true, true), (false, false)], || relabel_against(&["old"]));
-}
-
-/// The search reads the new label's list first, and the old one's when the pool has left it.
-#[test]
-fn a_pool_that_moves_between_two_allowed_labels_is_found() {
-    explore(1, [true], || relabel_against(&["new", "old"]).0);
+fn the_ceiling_rises_before_a_pool_grows() {
+    explore(2, [true, false], || {
+        let (engine, [pool]) = cluster([1]);
+        let twice = move |it: &Engine| (take(it, 2, pool), take_anywhere(it, 2));
+        let ((named, searched), ()) =
+            race(&engine, twice, move |it| it.resize_pool(pool, "cpu:2").unwrap());
+        assert!(named.is_err() || searched != Err(NeverFits));
+        named.is_ok()
+    });
 }

@@ -1,6 +1,6 @@
-//! Ids, whose sets live in object cells beside the pool's own.
+//! Ids, whose pages are cells beside the pool's own.
 
-use engine::{Engine, PoolId, Schema};
+use engine::{Engine, PoolId, Schema, Watch};
 use shim::{explore, race};
 
 use crate::rig::*;
@@ -80,13 +80,88 @@ fn adopting_a_port_races_allocating_it() {
     });
 }
 
-/// The second lease recycles the slot of ids that the scanner may be reading.
+/// The second port is past the pages, so it replaces the details that the scanner may be reading.
 #[test]
-fn ledger_races_the_reuse_of_an_object_slot() {
+fn ledger_races_the_replacement_of_a_pools_details() {
     explore(2, [0, 1, 2], || {
-        let (engine, _) = node("ports:[80-81]");
+        let (engine, _) = node("ports:[80-80, 9000-9000]");
         let (ledger, _) = race(&engine, Engine::ledger, |it| (any_port(it), any_port(it)));
         audited(&ledger);
         ledger.leases().len()
+    });
+}
+
+/// The two ports are on different pages, and one of them is free at every instant.
+#[test]
+fn a_port_that_moves_between_pages_causes_no_refusal() {
+    explore(2, [true, false], || {
+        let (engine, pool) = node("ports:[80-80, 500-500]");
+        let held = port(&engine, 80).unwrap();
+        let named = move |it: &Engine| {
+            grant(it.claim(&it.request().any("ports", 1).build().unwrap()).on(pool))
+        };
+        let shift = move |it: &Engine| {
+            it.resize(held, &it.request().exact("ports", 500..=500).build().unwrap())
+        };
+        let (taken, shifted) = race(&engine, named, shift);
+        assert!(taken.is_ok());
+        settle(&engine);
+        shifted.is_ok()
+    });
+}
+
+#[test]
+fn a_search_is_not_misled_by_a_port_that_moves_between_pages() {
+    explore(2, [Some(80), Some(500)], || {
+        let (engine, _) = node("ports:[80-80, 500-500]");
+        let held = port(&engine, 80).unwrap();
+        let shift = move |it: &Engine| {
+            it.resize(held, &it.request().exact("ports", 500..=500).build().unwrap())
+        };
+        race(&engine, any_port, shift).0
+    });
+}
+
+#[test]
+fn a_view_has_a_pool_and_its_pages_at_one_instant() {
+    explore(2, [(0, 2), (1, 1)], || {
+        let (engine, _) = node("ports:[80-81]");
+        let look = |it: &Engine| {
+            let (ports, mut seen) = (it.schema().resource("ports").unwrap(), None);
+            it.changed(&mut Watch::new(), |_, pool| {
+                seen = pool.map(|it| (it.lease_count(), it.free_ids(ports).len()))
+            });
+            seen.unwrap()
+        };
+        race(&engine, look, any_port).0
+    });
+}
+
+/// The pool's pages move down to take in the port, which is free both before and after.
+#[test]
+fn adopting_a_port_races_a_resize_that_adds_it() {
+    explore(2, [Some(80)], || {
+        let (engine, pool) = node("ports:[80-80]");
+        let adopt = move |it: &Engine| {
+            it.claim(&it.request().exact("ports", 70..=70).build().unwrap()).on(pool).adopt()
+        };
+        let (adopted, ()) =
+            race(&engine, adopt, move |it| it.resize_pool(pool, "ports:[70-70, 80-80]").unwrap());
+        let (_, next) = (adopted.unwrap(), any_port(&engine));
+        settle(&engine);
+        next
+    });
+}
+
+#[test]
+fn taking_a_port_races_the_move_of_its_page() {
+    explore(2, [Some(70), Some(80)], || {
+        let (engine, pool) = node("ports:[80-80]");
+        let (taken, ()) = race(&engine, any_port, move |it| {
+            it.resize_pool(pool, "ports:[70-70, 80-80]").unwrap()
+        });
+        assert_eq!(any_port(&engine).zip(taken).map(|(a, b)| a + b), Some(150));
+        settle(&engine);
+        taken
     });
 }

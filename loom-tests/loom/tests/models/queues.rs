@@ -96,3 +96,34 @@ fn adding_a_cap_races_ledger() {
         ledger.snapshot().queue(root).unwrap().max("cpu").is_some()
     });
 }
+
+/// The cap moves from the leaf to the root and falls. There is room for the charge under each tree.
+#[test]
+fn a_charge_is_judged_by_one_tree_or_the_other() {
+    explore(2, [None], || {
+        let (engine, [pool]) = cluster([3]);
+        let leaf = queue(&engine, "root.x", Some(2));
+        charge(&engine, leaf, pool).unwrap();
+        let replace = |it: &Engine| {
+            it.replace_queues([("root", Quota::new().max("cpu", 2)), ("root.x", Quota::new())])
+                .unwrap()
+        };
+        let (charged, ()) = race(&engine, move |it| charge(it, leaf, pool), replace);
+        assert_eq!((charge(&engine, leaf, pool), settle(&engine)), (Err(OverQuota), vec![2]));
+        charged.err()
+    });
+}
+
+/// The victim is in the leaf and its successor in a sibling, so the root never has room for two.
+#[test]
+fn nobody_takes_the_quota_in_the_middle_of_an_eviction() {
+    explore(2, [Some(OverQuota)], || {
+        let (engine, [a, b]) = cluster([1, 1]);
+        queue(&engine, "root", Some(1));
+        let [x, y] = ["root.x", "root.y"].map(|path| queue(&engine, path, Some(1)));
+        let held = charge(&engine, x, a).unwrap();
+        let shift =
+            move |it: &Engine| grant(it.claim(&cpus(it, 1)).queue(y).evicting(&[held])).unwrap();
+        race(&engine, move |it| charge(it, x, b), shift).0.err()
+    });
+}

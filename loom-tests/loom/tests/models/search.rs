@@ -76,3 +76,32 @@ fn search_races_the_addition_of_a_pool() {
         (found.is_ok(), settle(&engine))
     });
 }
+
+/// No race: lowering a node must not lose the flag that says that it has misses.
+#[test]
+fn a_miss_is_forgotten_after_its_node_has_been_lowered() {
+    explore(0, [true], || {
+        let engine = engine(Schema::builder().scalar("cpu").scalar("memory"));
+        let [a, _, c] = add_pools(&engine, ["cpu:4", "memory:1", "cpu:1; memory:1"]);
+        let both = engine.request().take_all("cpu:1; memory:1").build().unwrap();
+        let held = grant(engine.claim(&both).on(c)).unwrap();
+        grant(engine.claim(&both)).unwrap_err();
+        take(&engine, 2, a).and(take_anywhere(&engine, 3)).unwrap_err();
+        race(&engine, move |it| release(it, held), |_| ());
+        grant(engine.claim(&both)).is_ok()
+    });
+}
+
+/// The new pool is below a node at which the search is about to remember a miss.
+#[test]
+fn remembering_a_miss_races_the_addition_of_a_pool() {
+    explore(2, [(true, false), (false, true)], || {
+        let engine = engine(Schema::builder().scalar("cpu").scalar("memory"));
+        add_pools(&engine, ["cpu:1", "memory:1", "cpu:1"]);
+        let both = engine.request().take_all("cpu:1; memory:1").build().unwrap();
+        let search = move |it: &Engine| grant(it.claim(&both)).is_ok();
+        let (during, _) =
+            race(&engine, search.clone(), |it| it.add_pool("new", "cpu:1; memory:1").unwrap());
+        (during, search(&engine))
+    });
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
 
-use engine::{Engine, QueueId, Quota};
+use engine::{Engine, QueueId, Quota, Request};
 use shim::{explore, race};
 
 use crate::rig::*;
@@ -35,7 +35,10 @@ struct Task {
 
 impl Task {
     fn start(engine: &Engine, queue: Option<QueueId>) -> Self {
-        let (engine, request) = (engine.clone(), cpus(engine, 1));
+        Self::of(engine.clone(), cpus(engine, 1), queue)
+    }
+
+    fn of(engine: Engine, request: Request, queue: Option<QueueId>) -> Self {
         let future = Box::pin(async move {
             let claim = engine.claim(&request);
             let claim = queue.map_or(claim, |queue| claim.queue(queue));
@@ -113,5 +116,57 @@ fn a_cancelled_waiter_swallows_no_wake_up() {
         let fate = patient.fate();
         assert_eq!(settle(&engine), [1]);
         fate
+    });
+}
+
+#[test]
+fn a_labelled_waiter_races_a_relabel() {
+    explore(2, [Fate::Granted, Fate::Woken], || {
+        let (engine, [pool]) = cluster([1]);
+        let request = engine.request().take("cpu", 1).label("zone", "a").build().unwrap();
+        let relabel = move |it: &Engine| it.relabel_pool(pool, [("zone", "a")]).unwrap();
+        race(&engine, |it| Task::of(it.clone(), request, None), relabel).0.fate()
+    });
+}
+
+/// One release may find the lock taken by the other's round, and must then leave a note.
+#[test]
+fn two_releases_wake_two_waiters() {
+    explore(2, [[Fate::Woken, Fate::Woken]], || {
+        let (engine, pools) = cluster([1, 1]);
+        let [a, b] = pools.map(|pool| take(&engine, 1, pool).unwrap());
+        let tasks = [(); 2].map(|()| Task::start(&engine, None));
+        race(&engine, move |it| release(it, a), move |it| release(it, b));
+        assert!(tasks.iter().all(|task| task.woken.0.load(Relaxed)));
+        tasks.map(Task::fate)
+    });
+}
+
+/// The newcomer wants more than there will be, and may hold the lock when the release comes by.
+#[test]
+fn a_waiter_who_holds_the_lock_runs_the_round_that_fell_due() {
+    explore(2, [Fate::Woken], || {
+        let (engine, [pool]) = cluster([2]);
+        let [held, _] = [1, 1].map(|count| take(&engine, count, pool).unwrap());
+        let old = Task::start(&engine, None);
+        let (_new, _) = race(
+            &engine,
+            |it| Task::of(it.clone(), cpus(it, 2), None),
+            move |it| release(it, held),
+        );
+        old.fate()
+    });
+}
+
+#[test]
+fn a_woken_waiter_who_loses_the_room_is_woken_again() {
+    explore(2, [Fate::Granted, Fate::Woken], || {
+        let (engine, [pool]) = cluster([1]);
+        let held = take(&engine, 1, pool).unwrap();
+        let task = Task::start(&engine, None);
+        release(&engine, held);
+        race(&engine, |_| task.poll(), move |it| take(it, 1, pool).map(|id| release(it, id)))
+            .0
+            .fate()
     });
 }
