@@ -17,6 +17,7 @@ pub use std::time::Instant;
 pub use arc_swap::ArcSwap;
 pub use atomic::AtomicU64;
 pub use crossbeam_utils::Backoff;
+pub use dashmap::DashMap;
 pub use hold::{unheld, while_held};
 pub use parking_lot::{Mutex, MutexGuard, RwLock};
 pub use try_lock::{Locked, TryLock};

@@ -2,9 +2,11 @@
 
 #![allow(missing_docs, clippy::missing_errors_doc, reason = "as in the originals")]
 
+use std::hash::Hash;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use crate::atomic::AtomicU64;
 use crate::stage::Stage;
@@ -102,5 +104,24 @@ impl<T> ArcSwap<T> {
 
     fn values(&self) -> std::sync::MutexGuard<'_, Vec<Arc<T>>> {
         self.values.lock().expect("nothing panics while it is held")
+    }
+}
+
+/// As dashmap's, whose locks loom cannot see: each use begins with a step on one word instead.
+#[derive(Debug)]
+pub struct DashMap<K: Eq + Hash, V>(dashmap::DashMap<K, V>, AtomicU64);
+
+impl<K: Eq + Hash, V> Default for DashMap<K, V> {
+    fn default() -> Self {
+        Self(dashmap::DashMap::with_shard_amount(2), AtomicU64::new(0))
+    }
+}
+
+impl<K: Eq + Hash, V> Deref for DashMap<K, V> {
+    type Target = dashmap::DashMap<K, V>;
+
+    fn deref(&self) -> &Self::Target {
+        self.1.fetch_add(1, AcqRel);
+        &self.0
     }
 }

@@ -18,7 +18,7 @@ pub use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 pub use atomic::{AtomicU64, fence};
-pub use cells::{ArcSwap, OnceLock};
+pub use cells::{ArcSwap, DashMap, OnceLock};
 pub use locks::{Locked, Mutex, MutexGuard, RwLock, TryLock};
 #[doc(hidden)]
 pub use loom;

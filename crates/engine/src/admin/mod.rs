@@ -8,7 +8,6 @@ mod removal;
 
 use std::sync::Arc;
 
-use dashmap::DashMap;
 pub(crate) use define::{define_capacity, define_labels};
 
 use self::pools::Pools;
@@ -22,7 +21,7 @@ use crate::cluster::transaction::Transaction;
 use crate::model::error::{Error, ErrorKind, check_name};
 use crate::model::id::PoolId;
 use crate::sync::Ordering::SeqCst;
-use crate::sync::{AtomicU64, Mutex};
+use crate::sync::{AtomicU64, DashMap, Mutex};
 
 pub(crate) struct Admin {
     /// Holding this lock is what makes a thread the administrator.
@@ -36,7 +35,7 @@ pub(crate) struct Admin {
 impl Admin {
     pub(crate) fn new(cluster: &Cluster) -> Self {
         let state = Mutex::new((Pools::new(cluster.layout()), Queues::default()));
-        Self { state, names: DashMap::new(), revision: AtomicU64::new(0) }
+        Self { state, names: DashMap::default(), revision: AtomicU64::new(0) }
     }
 
     pub(crate) fn revision(&self) -> u64 {

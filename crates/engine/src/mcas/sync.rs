@@ -9,6 +9,7 @@ pub(crate) use std::time::Instant;
 
 pub(crate) use arc_swap::ArcSwap;
 pub(crate) use crossbeam_utils::Backoff;
+pub(crate) use dashmap::DashMap;
 pub(crate) use parking_lot::{Mutex, MutexGuard, RwLock};
 pub(crate) use try_lock::{Locked, TryLock};
 

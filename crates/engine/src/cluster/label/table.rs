@@ -5,13 +5,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use dashmap::DashMap;
-
 use super::bearers::{Bearers, GROUP};
 use super::constraint::Constraints;
 use crate::model::error::{Error, check_length, check_name};
-use crate::sync::AtomicU64;
 use crate::sync::Ordering::{Relaxed, SeqCst};
+use crate::sync::{AtomicU64, DashMap};
 
 /// A key and a value. Within an engine, equal labels are the same object.
 #[derive(Clone)]

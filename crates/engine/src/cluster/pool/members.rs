@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use apportion_ranges::RangeSet;
-use dashmap::DashMap;
 
 use crate::model::error::{Error, check_name};
 use crate::model::schema::{Kind, Resource};
+use crate::sync::DashMap;
 
 #[derive(Default)]
 struct Dictionary {
