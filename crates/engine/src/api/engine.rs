@@ -24,7 +24,7 @@ use crate::snapshot::{Ledger, Snapshot};
 ///
 /// Clones are cheap and share one engine, which lasts until they and its [`Lease`]s are all gone.
 /// Calls are lock-free unless they say otherwise: a thread that is frozen in one stops no other,
-/// though a frozen gang that has asked for a pause delays them once.
+/// though one that had lost many races, and asked the others to hold back, delays them once.
 #[derive(Clone)]
 pub struct Engine {
     pub(super) core: Arc<Core>,
@@ -54,7 +54,8 @@ impl Engine {
 
     /// Allocates now or not at all.
     ///
-    /// A lease of one member makes no heap allocation, unless its ids are many and scattered.
+    /// A lease of one member makes no heap allocation, unless its ids are scattered or lie over 1,536
+    /// above its pool's lowest, or its queue is just reaching its limit.
     ///
     /// # Errors
     /// A [`Refusal`], which says why.

@@ -12,7 +12,7 @@ use crate::model::schema::Family;
 
 /// # Pools
 ///
-/// These calls wait for each other, and for the calls on queues. Allocation never waits for them.
+/// These calls wait for each other, and for the calls on queues. Allocation does not take their lock.
 impl Engine {
     /// Adds a pool, such as a node.
     ///

@@ -13,7 +13,7 @@ use crate::model::id::QueueId;
 /// can hold leases, and they count against its ancestors too. Lowering a maximum ends no lease.
 ///
 /// Each change is one atomic step, and takes time in proportion to the queues that it affects.
-/// These calls wait for each other, and for the calls on pools. Allocation never waits for them.
+/// These calls wait for each other, and for the calls on pools. Allocation does not take their lock.
 impl Engine {
     /// Adds a queue or replaces its quota. Missing ancestors are added without limits.
     ///

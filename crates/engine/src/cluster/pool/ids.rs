@@ -1,8 +1,8 @@
 //! Which of a pool's ids, such as ports, are free.
 //!
-//! A span of up to 1,536 from its lowest id, the *window*, is bits in up to four *pages*. A page is an ordinary cell, so
-//! taking ids from it needs no heap. Free ids above the window, and ids that are held but outside
-//! the capacity, are sets in the pool's details.
+//! A span of up to 1,536 from its lowest id, the *window*, is bits in up to four *pages*. A page is
+//! an ordinary cell, so taking ids from it needs no heap. Free ids above the window, and ids that are
+//! held but outside the capacity, are sets in the pool's details.
 //!
 //! Each change to a page is committed with the pool's main line. So a reader that finds the main
 //! line unchanged has seen all the pages at one instant, and a commit need include only the pages
