@@ -52,39 +52,96 @@ plant() {
     printf '%s\n' "$source" >"$file"
 }
 
+# Commits
 plant "no version bump" mcas/protocol.rs \
-    'Word(cell.old).bumped().0' 'cell.old' \
+    'old.bumped().0' 'old.0' \
     loom gangs::a_late_helper_of_a_failed_commit_does_no_harm
 plant "no clock check" mcas/protocol.rs \
-    'self.clock.load(SeqCst) == self.epoch' 'true' \
+    'self.store.clock() == self.epoch' 'true' \
     loom snapshots::a_snapshot_sees_all_of_a_gang_or_none
 plant "following one's own verdict" mcas/protocol.rs \
     'proposed) {' 'proposed).map(|_| proposed) {' \
     loom gangs::a_late_helper_of_a_finished_commit_does_no_harm
-plant "markers cleared before effects" mcas/protocol.rs \
-    'for effect in' 'cells.clone().for_each(|it| swap(it.word, self.marker.0, it.new)); for effect in' \
+plant "a helper that skips the effects" mcas/protocol.rs \
+    '(0..outline.effects).map_while' '(0..0).map_while' \
     loom leases::release_races_release_of_the_same_lease
+plant "a helper that only fails commits" mcas/protocol.rs \
+    'commit.decide(targets) != Outcome::Committed' \
+    '(Commit { epoch: !0, ..commit }).decide(targets) != Outcome::Committed' \
+    freeze a_reader_finishes_a_frozen_commit_rather_than_failing_it
+plant "waiting instead of helping" mcas/store.rs \
+    'Commit::help(self, found)' '()' \
+    freeze a_frozen_plain_allocation_stops_nobody
+plant "going home while another writes there" mcas/writer.rs \
+    'Acquire, Relaxed).is_ok()' 'Acquire, Relaxed).is_ok() || true' \
+    loom helping::a_late_owner_does_not_overwrite_what_came_after
+
+# Reads
 plant "no validation of a read" mcas/store.rs \
     'word.load(Relaxed) == found.0' 'true' \
-    loom leases::a_read_races_the_reuse_of_its_slot
+    loom helping::a_cell_comes_home_while_it_is_read
 plant "no fence before validating" mcas/store.rs \
-    'fence(Acquire);' '' \
+    $'fence(Acquire);\n    word.load' 'word.load' \
     loom leases::a_read_races_the_reuse_of_its_slot
-plant "no fence before rewriting" mcas/descriptor.rs \
-    'fence(Release);' '' \
+plant "no fence before rewriting" mcas/writer.rs \
+    $'fence(Release);\n            for' 'for' \
     loom leases::a_read_races_the_reuse_of_its_slot
-plant "no slot kept for the cut" mcas/slot.rs \
-    '.with_previous(slot), self.previous())' ', slot)' \
+plant "an object read without validation" mcas/store.rs \
+    '&& found.is_current()' '' \
+    loom labels::a_labelled_search_races_the_redefinition_of_two_pools
+
+# Leases and snapshots
+plant "no image kept for the cut" mcas/writer.rs \
+    'is_scanning.then_some(epoch)' 'None' \
     loom snapshots::a_snapshot_sees_no_commit_without_those_before_it
-plant "no second look at a lease" allocate/plain.rs \
-    'Records::says_live(word, id)' 'true' \
+plant "a helper that forgets the kept image" mcas/protocol.rs \
+    'line.word.store(kept.into(), Relaxed)' 'line.word.store(0, Relaxed)' \
+    loom helping::a_cell_that_is_away_still_keeps_its_image_for_a_cut
+plant "no second look at a lease" allocate/fast/end.rs \
+    $'require(lease.seems_live())?;\n    let charge' 'let charge' \
     loom leases::release_races_release_of_the_same_lease
-plant "no limbo" cluster/lease/records.rs \
-    'stock.limbo.push(index)' 'self.free(stock, index)' \
+plant "no limbo" mcas/limbo.rs \
+    'born < epoch &&' 'false &&' \
     loom ledgers::ledger_races_release_and_the_reuse_of_the_record
 plant "an epoch of birth that can fall" cluster/lease/records.rs \
-    'epoch.max(record.at(BORN))' 'epoch' \
+    'epoch.max(born.load(Relaxed))' 'epoch' \
     loom ledgers::a_writer_from_before_the_cut_makes_no_phantom_in_a_ledger
+
+# Dirty marks
+plant "a branch left to whoever marked the leaf" mcas/dirty.rs \
+    'set(&self.branches, pool as usize / FANOUT);' \
+    'if self.leaves[pool as usize / FANOUT].load(SeqCst) & CHILDREN == 1 << (pool as usize % FANOUT) { set(&self.branches, pool as usize / FANOUT); }' \
+    loom watches::a_thread_sees_its_own_change_beside_another_in_the_same_leaf
+plant "marks without generations" mcas/dirty.rs \
+    'found & !CHILDREN == seen.0' 'seen != Seen::default()' \
+    loom watches::two_readers_both_see_a_change_that_only_one_can_clear
+plant "an empty place under a later version" cluster/live.rs \
+    '(main.version(), look(None))' '(self.store.version(Cell::pool(pool)), look(None))' \
+    loom watches::a_pool_that_fills_a_place_while_it_is_seen_empty_is_shown_by_the_next_look
+
+# Pages
+plant "a page left out of its commit" allocate/fast/commit.rs \
+    '&[main, page]' '&[main]' \
+    loom ports::two_requests_for_any_port_get_different_ones
+plant "a refusal from pages of different times" cluster/transaction/pools.rs \
+    'if !has_ids {' 'if false {' \
+    loom ports::a_search_is_not_misled_by_a_port_that_moves_between_pages
+plant "a clash of ports left unvalidated" cluster/transaction/pools.rs \
+    $'= fault {\n            self.vouch_for(pool.index);' '= fault {' \
+    loom ports::a_resize_that_loses_its_port_takes_another
+
+# Credit
+plant "a refusal without a recall" cluster/transaction/queues.rs \
+    'self.recall(above);' '' \
+    loom credit::credit_in_another_wallet_causes_no_refusal
+plant "a refusal from unvalidated wallets" mcas/cell.rs \
+    'self.column() <= ACCOUNT' 'self.column() == ACCOUNT' \
+    loom credit::a_recall_is_not_misled_by_a_lease_that_moves_between_wallets
+plant "a wallet that its accounts do not count" cluster/queue/wallet.rs \
+    'set_flags(account, flags(account) + 1);' '' \
+    loom credit::no_credit_is_spent_after_the_maximum_has_fallen
+
+# Search and labels
 plant "raising that leaves marks" cluster/index/tree.rs \
     '| word & HAS_MISSES)' '| word & (HAS_MISSES | MARK))' \
     loom search::lowering_races_release
@@ -92,20 +149,34 @@ plant "marks that name no handle" cluster/index/tree.rs \
     '(handle as u64 + 1) << MARK_SHIFT' '1 << MARK_SHIFT' \
     loom search::two_lowerings_race_a_release
 plant "a miss remembered unchecked" cluster/index/tree.rs \
-    'if self.children_exclude(node, need)' 'if true' \
+    'if check() {' 'if true {' \
     loom search::remembering_a_miss_races_release
-plant "lists of labels read at different times" cluster/label/filter.rs \
-    'labels.moves.load(SeqCst) == moves' 'true' \
-    loom pools::a_pool_that_moves_between_two_allowed_labels_is_found
+plant "sets of labels read at different times" cluster/label/table.rs \
+    'self.relabelling.load(SeqCst) == before' 'true' \
+    loom labels::a_pool_that_moves_between_two_allowed_labels_is_found
+plant "sets trusted for a pool that is changing" cluster/label/table.rs \
+    '(changing != Some(pool))' 'true' \
+    loom labels::whoever_has_seen_a_label_go_gets_nothing_under_it
+plant "labels left to the search" allocate/fast/begin.rs \
+    'ask.selector.constraints.is_empty()' 'order.pool_of(ask, 0).is_none()' \
+    loom labels::nothing_is_granted_under_a_label_that_has_gone
+
+# Waiters, keys, removal and spare rows
 plant "a relaxed look for waiters" allocate/waiters.rs \
-    'self.count.load(SeqCst)' 'self.count.load(crate::sync::Ordering::Relaxed)' \
+    'asleep.load(SeqCst)' 'asleep.load(crate::sync::Ordering::Relaxed)' \
     loom waiters::waiting_races_release
+plant "a last round that is skipped" allocate/waiters.rs \
+    '1..=ROUNDS' '1..ROUNDS' \
+    loom waiters::two_releases_wake_two_waiters
+plant "a key's reuse that goes unseen" allocate/keys.rs \
+    'self.shard.inserts' 'self.shard.leases.len() as u64' \
+    loom keys::a_keyed_call_is_not_refused_because_of_its_keys_lease
+plant "a late gang that does not list itself" cluster/transaction/leases.rs \
+    '.any(is_late)' '.all(is_late)' \
+    loom removal::a_gang_that_begins_during_the_scan_is_lost_too
 plant "no count of changes on the free stack" mcas/storage/slab.rs \
     '(top | ROW_MASK).wrapping_add(1)' '0' \
     loom free_stack::a_pop_races_the_return_of_the_same_row
-plant "waiting instead of helping" mcas/store.rs \
-    'self.help(found)' '()' \
-    freeze a_frozen_plain_allocation_stops_nobody
 
 echo "$((planted - failures)) of $planted planted bugs caught"
 ((planted > 0 && failures == 0))

@@ -18,6 +18,8 @@ pub const MISSES: usize = 1;
 pub const SPINS: u32 = 0;
 /// Keys are hashed at random, and a model must do the same each time.
 pub const SHARDS: usize = 1;
+/// One note, left during a round, brings the call to its last.
+pub const ROUNDS: usize = 2;
 /// Three pools make two leaves of dirty marks.
 pub const DIRTY_BITS: u32 = 1;
 /// Of four pools at most, the second to bear a label gives it a bitset.

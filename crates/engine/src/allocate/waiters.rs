@@ -29,14 +29,14 @@ use crate::cluster::transaction::Transaction;
 use crate::model::id::{PoolId, QueueId};
 use crate::request::Request;
 use crate::sync::Ordering::SeqCst;
+use crate::sync::tuning::ROUNDS;
 use crate::sync::{AtomicU64, Mutex, fence};
 
 /// Why a round is due.
 const ROOM_ADDED: u64 = 1;
 const ROOM_UNUSED: u64 = 2;
 const ATTEMPT_FAILED: u64 = 4;
-/// The rounds that one call runs for others, before it leaves the rest to a few of the waiters.
-const ROUNDS: usize = 4;
+/// The waiters who are woken to carry on, when a call has run all its rounds.
 const SUCCESSORS: usize = 8;
 /// When this many waiters have failed to use the same room, all that might use it are woken at once.
 const FAILURES: u32 = 4;

@@ -33,6 +33,8 @@ pub(crate) mod tuning {
     pub(crate) const SPINS: u32 = 24;
     /// Locks over the map of callers' keys, and owners of the engine that leases share.
     pub(crate) const SHARDS: usize = 64;
+    /// The rounds that one call runs for waiters, before it leaves the rest to a few of them.
+    pub(crate) const ROUNDS: usize = 4;
     /// A word of dirty marks has 2^this bits.
     pub(crate) const DIRTY_BITS: u32 = 4;
     /// A label gets a bitset once it is on one in this many of the most pools, which is 256 bytes

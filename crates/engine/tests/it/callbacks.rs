@@ -94,6 +94,22 @@ fn a_second_attempt_keeps_the_rules_of_the_gang() {
 }
 
 #[test]
+fn a_member_whose_pool_leaves_the_gangs_zone_is_placed_again() {
+    let (engine, pools) = cluster(["cpu:1"; 4]);
+    pools.iter().for_each(|&it| engine.relabel_pool(it, [("zone", "a")]).unwrap());
+    let calls = AtomicUsize::new(0);
+    let policy = Calling(|_: &mut Search<'_>| {
+        if calls.fetch_add(1, SeqCst) == 2 {
+            engine.relabel_pool(pools[1], [("zone", "b")]).unwrap();
+        }
+        None
+    });
+    let gang = engine.request().take("cpu", 1).members(3).within("zone").build().unwrap();
+    let lease = engine.claim(&gang).policy(&policy).try_allocate().unwrap();
+    assert!(lease.placements().iter().map(|it| it.pool().index()).eq([0, 3, 2]), "{lease:?}");
+}
+
+#[test]
 fn a_policy_may_make_keyed_and_administrative_calls() {
     let (engine, [pool]) = cluster(["cpu:2"]);
     let request = ask(&engine, "cpu:1");

@@ -143,3 +143,13 @@ fn usage_that_would_wrap_is_refused_and_the_rest_restores() {
         assert_eq!(ledger.snapshot().queues().next().unwrap().used_units()[1], 14 << 60);
     }
 }
+
+#[test]
+fn a_resize_opens_no_wallet_in_a_removed_queue() {
+    let (engine, _) = cluster(["cpu:1000"]);
+    let queue = engine.set_queue("root.x", Quota::new().max("cpu", 1000)).unwrap();
+    let mut too_large_for_a_loan = take(&engine, queue, 500).unwrap();
+    engine.remove_queue("root.x").unwrap();
+    too_large_for_a_loan.resize(&ask(&engine, "cpu:1")).unwrap();
+    assert_eq!(take(&engine, queue, 1).unwrap_err().kind(), RefusalKind::UnknownQueue);
+}

@@ -16,6 +16,7 @@ mod metrics;
 mod policies;
 mod refusals;
 mod removal;
+mod search;
 mod sequential;
 mod stress;
 mod waiting;

@@ -124,3 +124,22 @@ fn a_ledger_races_spending_and_a_recall() {
         audited(&race(&engine, Engine::ledger, both).0)
     });
 }
+
+/// The lease moves from a wallet that the recall has read to one that it has yet to read.
+#[test]
+fn a_recall_is_not_misled_by_a_lease_that_moves_between_wallets() {
+    explore(1, [vec![1, 999]], || {
+        let (engine, [a, b]) = cluster([1, 999]);
+        limit(&engine, 1000);
+        let [x, y] = ["root.x", "root.y"].map(|path| engine.set_queue(path, Quota::new()).unwrap());
+        let borrow =
+            |_| [x, y].iter().all(|&it| release(&engine, charge(&engine, it, 1, b).unwrap()));
+        engine.claim(&cpus(&engine, 1)).on(a).only(&borrow).dry_run().unwrap();
+        assert!(borrow(a));
+        let held = charge(&engine, x, 1, a).unwrap();
+        let shift = move |it: &Engine| (release(it, held), charge(it, y, 1, a).unwrap());
+        let root = engine.queue_id("root").unwrap();
+        race(&engine, move |it| charge(it, root, 999, b).unwrap(), shift);
+        audited(&engine.ledger())
+    });
+}

@@ -51,6 +51,7 @@ fn a_key_is_never_free_while_its_lease_is_resized() {
 fn a_keyed_call_is_not_refused_because_of_its_keys_lease() {
     explore(2, [true, false], || {
         let (engine, [pool]) = cluster([1]);
+        release(&engine, keyed(&engine).0);
         let named = move |it: &Engine| {
             it.claim(&cpus(it, 1)).on(pool).only(&|_| true).key("job").try_grant()
         };

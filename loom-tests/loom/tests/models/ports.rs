@@ -165,3 +165,17 @@ fn taking_a_port_races_the_move_of_its_page() {
         taken
     });
 }
+
+#[test]
+fn a_resize_that_loses_its_port_takes_another() {
+    explore(1, [Some(80), Some(81)], || {
+        let (engine, pool) = node("cpu:1; ports:[80-81]");
+        let held = take(&engine, 1, pool).unwrap();
+        let resize = move |it: &Engine| {
+            it.resize(held, &it.request().any("ports", 1).build().unwrap()).unwrap()
+        };
+        let (_, taken) = race(&engine, resize, any_port);
+        settle(&engine);
+        taken
+    });
+}

@@ -57,6 +57,18 @@ fn a_lease_that_begins_during_the_scan_is_lost_too() {
 }
 
 #[test]
+fn a_gang_that_begins_during_the_scan_is_lost_too() {
+    explore(1, [1, 2], || {
+        let (engine, [a, _]) = cluster([2, 1]);
+        take(&engine, 1, a).unwrap();
+        let (lost, late) =
+            race(&engine, move |it| it.remove_pool(a).unwrap(), |it| grant(it.claim(&gang(it, 2))));
+        assert_eq!((lost.len(), settle(&engine)), (1 + usize::from(late.is_ok()), vec![0]));
+        lost.len()
+    });
+}
+
+#[test]
 fn a_ledger_has_a_pool_with_all_its_leases_or_neither() {
     explore(1, [(vec![2], 2), (vec![], 0)], || {
         let (engine, [pool]) = cluster([2]);

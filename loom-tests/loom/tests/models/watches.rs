@@ -87,3 +87,20 @@ fn a_new_pool_is_missed_by_no_later_look() {
         mirror.1[2]
     });
 }
+
+#[test]
+fn a_pool_that_fills_a_place_while_it_is_seen_empty_is_shown_by_the_next_look() {
+    explore(1, [false, true], || {
+        let (engine, [pool]) = cluster([1]);
+        let look = |it: &Engine, (mut watch, mut is_there): (Watch, bool)| {
+            it.changed(&mut watch, |_, pool| is_there = pool.is_some());
+            (watch, is_there)
+        };
+        let before = look(&engine, Default::default());
+        engine.remove_pool(pool).unwrap();
+        let (during, _) =
+            race(&engine, move |it| look(it, before), |it| it.add_pool("new", "cpu:1").unwrap());
+        assert!(look(&engine, during.clone()).1);
+        during.1
+    });
+}

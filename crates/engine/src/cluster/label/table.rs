@@ -212,3 +212,24 @@ fn allowed_in(constraints: Constraints<'_>, group: u32) -> (u64, u32) {
     });
     (allowed, next)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::Constraint;
+    use super::*;
+
+    #[test]
+    fn a_search_stops_at_a_pool_whose_labels_are_changing_wherever_it_is() {
+        let labels = Labels::new(1000);
+        let new = [labels.intern("zone", "a").unwrap()];
+        let wanted = [Constraint::equal_to(&new[0])];
+        let first = || {
+            labels
+                .next_allowed(Constraints::new(&wanted), 0, 1000, &mut { Allowed::UNKNOWN })
+                .ok_or(())
+        };
+        for pool in (0..1000).rev() {
+            assert_eq!(labels.relabel(pool, [&[], &new], first), Ok(pool));
+        }
+    }
+}
