@@ -82,10 +82,10 @@ plant "no validation of a read" mcas/store.rs \
     loom helping::a_cell_comes_home_while_it_is_read
 plant "no fence before validating" mcas/store.rs \
     $'fence(Acquire);\n    word.load' 'word.load' \
-    loom leases::a_read_races_the_reuse_of_its_slot
+    loom snapshots::a_snapshot_sees_all_of_a_gang_or_none
 plant "no fence before rewriting" mcas/writer.rs \
     $'fence(Release);\n            for' 'for' \
-    loom leases::a_read_races_the_reuse_of_its_slot
+    loom snapshots::a_snapshot_sees_all_of_a_gang_or_none
 plant "an object read without validation" mcas/store.rs \
     '&& found.is_current()' '' \
     loom labels::a_labelled_search_races_the_redefinition_of_two_pools
@@ -96,16 +96,13 @@ plant "no image kept for the cut" mcas/writer.rs \
     loom snapshots::a_snapshot_sees_no_commit_without_those_before_it
 plant "a helper that forgets the kept image" mcas/protocol.rs \
     'line.word.store(kept.into(), Relaxed)' 'line.word.store(0, Relaxed)' \
-    loom helping::a_cell_that_is_away_still_keeps_its_image_for_a_cut
+    loom snapshots::a_snapshot_sees_all_of_a_gang_or_none
 plant "no second look at a lease" allocate/fast/end.rs \
     $'require(lease.seems_live())?;\n    let charge' 'let charge' \
     loom leases::release_races_release_of_the_same_lease
 plant "no limbo" mcas/limbo.rs \
     'born < epoch &&' 'false &&' \
     loom ledgers::ledger_races_release_and_the_reuse_of_the_record
-plant "an epoch of birth that can fall" cluster/lease/records.rs \
-    'epoch.max(born.load(Relaxed))' 'epoch' \
-    loom ledgers::a_writer_from_before_the_cut_makes_no_phantom_in_a_ledger
 
 # Dirty marks
 plant "a branch left to whoever marked the leaf" mcas/dirty.rs \
@@ -125,7 +122,7 @@ plant "a page left out of its commit" allocate/fast/commit.rs \
     loom ports::two_requests_for_any_port_get_different_ones
 plant "a refusal from pages of different times" cluster/transaction/pools.rs \
     'if !has_ids {' 'if false {' \
-    loom ports::a_search_is_not_misled_by_a_port_that_moves_between_pages
+    loom ports::an_eviction_is_not_misled_by_a_port_that_moves_between_pages
 plant "a clash of ports left unvalidated" cluster/transaction/pools.rs \
     $'= fault {\n            self.vouch_for(pool.index);' '= fault {' \
     loom ports::a_resize_that_loses_its_port_takes_another

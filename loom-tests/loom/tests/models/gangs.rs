@@ -41,13 +41,16 @@ fn a_doomed_gang_causes_no_refusal() {
     });
 }
 
-/// The helper dooms the gang, starts to help it, and wakes after its owner has given up.
+/// The helper dooms the gang, starts to help it, and wakes after its owner has moved on.
 #[test]
 fn a_late_helper_of_a_failed_commit_does_no_harm() {
-    explore(2, [vec![1, 1], vec![0, 1]], || {
-        let (engine, [a, b]) = cluster([1, 1]);
+    explore(2, [vec![1, 1, 1], vec![0, 1, 1]], || {
+        let (engine, [a, b, c]) = cluster([1, 1, 1]);
+        let owner = move |it: &Engine| {
+            (grant(it.claim(&gang(it, 2)).on_each(&[a, b])), take(it, 1, c).unwrap()).0
+        };
         let helper = move |it: &_| (take(it, 1, b), take(it, 2, a));
-        let (gang, (single, _)) = race(&engine, pair, helper);
+        let (gang, (single, _)) = race(&engine, owner, helper);
         assert_ne!(gang.is_ok(), single.is_ok());
         settle(&engine)
     });

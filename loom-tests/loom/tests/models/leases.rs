@@ -108,9 +108,9 @@ fn a_description_races_the_reuse_of_its_record() {
     });
 }
 
-/// The first pool always has room, but the slot that the search is reading is recycled for the second.
+/// The first pool always has room, though it is rewritten while the search reads it.
 #[test]
-fn a_read_races_the_reuse_of_its_slot() {
+fn a_search_races_a_write_to_the_line_that_it_reads() {
     explore(2, [vec![3, 0]], || {
         let (engine, [a, b]) = cluster([3, 1]);
         let held = take(&engine, 1, b).unwrap();

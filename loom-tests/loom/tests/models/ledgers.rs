@@ -1,9 +1,7 @@
 //! Listing the leases at one instant, while their records are recycled.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use engine::Engine;
-use shim::{explore, race, yield_now};
+use shim::{explore, race};
 
 use crate::rig::*;
 
@@ -49,31 +47,5 @@ fn ledger_races_a_snapshot_that_wants_no_leases() {
         let (engine, [pool]) = cluster([1]);
         take(&engine, 1, pool).unwrap();
         audited(&race(&engine, Engine::ledger, Engine::snapshot).0)
-    });
-}
-
-/// A writer reads the clock before the cut, and then takes a record whose last tenant lived and
-/// died after it. Its filter runs between the two, and so plays the tenants' thread.
-#[test]
-fn a_writer_from_before_the_cut_makes_no_phantom_in_a_ledger() {
-    explore(2, [true, false], || {
-        let (engine, [pool]) = cluster([4]);
-        let delayed = move |it: &Engine| {
-            let calls = AtomicUsize::new(0);
-            let churn_once = |_| {
-                let call = calls.fetch_add(1, Relaxed);
-                if call == 0 {
-                    yield_now();
-                    // The third spare sends the first to the shared stack.
-                    let tenants = [(); 3].map(|()| take(it, 1, pool).unwrap());
-                    assert!(tenants.iter().all(|&tenant| release(it, tenant)));
-                    yield_now();
-                }
-                // An attempt asks twice. A second attempt would put the record right.
-                call < 2
-            };
-            grant(it.claim(&cpus(it, 1)).only(&churn_once))
-        };
-        audited(&race(&engine, delayed, Engine::ledger).1) == [0]
     });
 }

@@ -122,6 +122,22 @@ fn a_search_is_not_misled_by_a_port_that_moves_between_pages() {
     });
 }
 
+/// The victim brings the pool into the transaction before the search comes to it.
+#[test]
+fn an_eviction_is_not_misled_by_a_port_that_moves_between_pages() {
+    explore(1, [true], || {
+        let (engine, pool) = node("cpu:1; ports:[80-80, 500-500]");
+        let (victim, held) = (take(&engine, 1, pool).unwrap(), port(&engine, 80).unwrap());
+        let evict = move |it: &Engine| {
+            grant(it.claim(&it.request().any("ports", 1).build().unwrap()).evicting(&[victim]))
+        };
+        let shift = move |it: &Engine| {
+            it.resize(held, &it.request().exact("ports", 500..=500).build().unwrap())
+        };
+        race(&engine, evict, shift).0.is_ok()
+    });
+}
+
 #[test]
 fn a_view_has_a_pool_and_its_pages_at_one_instant() {
     explore(2, [(0, 2), (1, 1)], || {

@@ -29,12 +29,11 @@ fn a_snapshot_sees_all_of_a_gang_or_none() {
     });
 }
 
-/// The pools are on different pages, and the scan reads the first before the second.
+/// The scan reads the first pool before the last.
 #[test]
 fn a_snapshot_sees_no_commit_without_those_before_it() {
     explore(2, [vec![0, 0, 0], vec![1, 0, 0], vec![1, 0, 1], vec![1, 0, 2]], || {
         let (engine, [a, _, c]) = cluster([1, 1, 2]);
-        engine.snapshot();
         let in_turn = move |it: &_| [a, c, c].map(|pool| take(it, 1, pool).unwrap());
         let (_, seen) = race(&engine, in_turn, look);
         assert_eq!(settle(&engine), [1, 0, 2]);

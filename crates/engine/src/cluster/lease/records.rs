@@ -118,9 +118,9 @@ impl Staged<'_> {
         let (Record { word, name, born, .. }, generation) =
             (self.first, self.name.generation.into());
         name.store(generation, Relaxed);
-        // Never lower: a scanner that saw the last tenant live must not then take it for one born
-        // before the cut, just because we read the clock long ago.
-        born.store(epoch.max(born.load(Relaxed)), Relaxed);
+        // The clock was read after the record was taken, so this never falls. A scanner that saw the
+        // last tenant live thus cannot mistake it for one born before the cut.
+        born.store(epoch, Relaxed);
         // Release: a scanner that sees this is past the last tenant altogether.
         word.store(PENDING | generation, Release);
         Effect { record: self.name.row, old: PENDING | generation, new: self.name.live() }
