@@ -120,9 +120,9 @@ plant "an empty place under a later version" cluster/live.rs \
 plant "a page left out of its commit" allocate/fast/commit.rs \
     '&[main, page]' '&[main]' \
     loom ports::two_requests_for_any_port_get_different_ones
-plant "a refusal from pages of different times" cluster/transaction/pools.rs \
-    'if !has_ids {' 'if false {' \
-    loom ports::an_eviction_is_not_misled_by_a_port_that_moves_between_pages
+plant "a view of pages of different times" cluster/live.rs \
+    'main.is_current().then(' 'true.then(' \
+    loom ports::a_view_has_a_pool_and_its_pages_at_one_instant
 plant "a clash of ports left unvalidated" cluster/transaction/pools.rs \
     $'= fault {\n            self.vouch_for(pool.index);' '= fault {' \
     loom ports::a_resize_that_loses_its_port_takes_another
