@@ -31,8 +31,8 @@
 //!    block say so.
 
 #![forbid(unsafe_code)]
-// The shims of `loom-tests` have one shard, and locks in place of pointers.
-#![cfg_attr(apportion_shim, allow(clippy::modulo_one, clippy::mutable_key_type))]
+#![allow(clippy::mutable_key_type, reason = "a label is hashed by its address")]
+#![cfg_attr(apportion_shim, allow(clippy::modulo_one, reason = "the shims have one shard"))]
 
 // From the bottom up: each folder uses only those before it.
 mod model;

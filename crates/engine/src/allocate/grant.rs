@@ -92,7 +92,9 @@ impl Allocator {
         txn.set_wide(order.request.names_high_device);
         let mut plan = Plan::new(&mut txn, scratch, order, self.policy_for(order), hint);
         let lock_key = || match order.key.map(|key| self.keys.lock(key)) {
-            Some(key) => key.holder(cluster, order.victims).map_or(Ok(Some(key)), Err),
+            Some(key) => {
+                key.holder(cluster, order.victims).map(Box::new).map_or(Ok(Some(key)), Err)
+            }
             None => Ok(None),
         };
         loop {

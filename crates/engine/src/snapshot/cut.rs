@@ -34,9 +34,12 @@ pub(super) struct Leaf {
     /// Where in `lines` each pool's end. An absent pool has none.
     ends: [u16; FANOUT],
     lines: Vec<Image>,
-    /// Each with the header that named it. They seldom change, so they are shared on their own.
-    details: Arc<[Option<(u64, Arc<Details>)>; FANOUT]>,
+    /// They seldom change, so they are shared on their own.
+    details: Arc<[Option<Named>; FANOUT]>,
 }
+
+/// A pool's details, with the header that named them.
+type Named = (u64, Arc<Details>);
 
 impl Default for Leaf {
     fn default() -> Self {
@@ -72,7 +75,7 @@ impl Leaf {
         self.details[at].as_ref().map(|&(header, _)| header)
     }
 
-    pub(super) fn set_details(&mut self, at: usize, details: Option<(u64, Arc<Details>)>) {
+    pub(super) fn set_details(&mut self, at: usize, details: Option<Named>) {
         Arc::make_mut(&mut self.details)[at] = details;
     }
 }
