@@ -1,4 +1,4 @@
-//! Changes to pools and queues. One thread at a time makes them, under a lock that allocation
+//! Changes to resources, pools and queues. One thread at a time makes them, under a lock that allocation
 //! never takes, and each is one ordinary commit.
 
 mod define;
@@ -8,7 +8,7 @@ mod removal;
 
 use std::sync::Arc;
 
-pub(crate) use define::{define_capacity, define_labels};
+pub(crate) use define::{define, define_capacity, define_labels};
 
 use self::pools::Pools;
 use self::queues::{QueueDraft, Queues};
@@ -20,6 +20,7 @@ use crate::cluster::status::State;
 use crate::cluster::transaction::Transaction;
 use crate::model::error::{Error, ErrorKind, check_name};
 use crate::model::id::PoolId;
+use crate::model::schema::{Kind, Resource};
 use crate::sync::Ordering::SeqCst;
 use crate::sync::{AtomicU64, DashMap, Mutex};
 
@@ -27,7 +28,7 @@ pub(crate) struct Admin {
     /// Holding this lock is what makes a thread the administrator.
     state: Mutex<(Pools, Queues)>,
     /// A name is here from before its pool is added until after it is removed.
-    names: DashMap<Box<str>, PoolId>,
+    names: DashMap<Arc<str>, PoolId>,
     /// `SeqCst`: whoever sees a new revision sees the commit before it.
     revision: AtomicU64,
 }
@@ -62,6 +63,24 @@ impl Admin {
         Ok(result)
     }
 
+    pub(crate) fn add_resource(
+        &self,
+        allocator: &Allocator,
+        name: &str,
+        kind: Kind,
+    ) -> Result<Resource, Error> {
+        let cluster = &allocator.cluster;
+        self.change(allocator, |pools, _| {
+            let schema = cluster.schema().with(name, kind)?;
+            let resource = schema.require(name)?;
+            if schema.len() > cluster.schema().len() {
+                pools.add_resource();
+                cluster.extend_schema(schema);
+            }
+            Ok(resource)
+        })
+    }
+
     pub(crate) fn add_pool(
         &self,
         allocator: &Allocator,
@@ -69,23 +88,23 @@ impl Admin {
         cordoned: bool,
     ) -> Result<PoolId, Error> {
         check_name("a pool's name", &definition.name)?;
-        let (cluster, definition) = (&allocator.cluster, Arc::new(definition));
+        let (cluster, name) = (&allocator.cluster, Arc::clone(&definition.name));
         self.change(allocator, |pools, _| {
-            if self.names.contains_key(&definition.name) {
+            if self.names.contains_key(&name) {
                 return Err(Error::new(
                     ErrorKind::Duplicate,
                     "there is a pool of that name already",
                 ));
             }
             let id = pools.next_id(cluster)?;
-            self.names.insert(definition.name.clone(), id);
+            self.names.insert(Arc::clone(&name), id);
             let added = pools.add(
                 cluster,
                 id,
-                &definition,
+                definition,
                 if cordoned { State::Cordoned } else { State::Open },
             );
-            added.map(|()| id).inspect_err(|_| drop(self.names.remove(&definition.name)))
+            added.map(|()| id).inspect_err(|_| drop(self.names.remove(&name)))
         })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::define::finish;
 use super::removal::LeaseIndex;
 use super::transact;
 use crate::cluster::Cluster;
@@ -14,13 +15,14 @@ use crate::model::error::Error;
 use crate::model::id::PoolId;
 use crate::model::layout::Layout;
 use crate::model::limits::LAST_GENERATION;
+use crate::model::schema::Resource;
 
 /// The administrator's notes on the pools.
 pub(super) struct Pools {
     /// Places that exist, and hold no pool.
     vacant: BTreeSet<u32>,
     /// By resource.
-    censuses: Box<[Census]>,
+    censuses: Vec<Census>,
     /// The definition of an absent pool.
     blank: Arc<Definition>,
     leases: LeaseIndex,
@@ -29,8 +31,12 @@ pub(super) struct Pools {
 impl Pools {
     pub(super) fn new(layout: &Layout) -> Self {
         let (censuses, blank) =
-            (vec![Census::default(); layout.resources()].into(), Definition::blank(layout).into());
+            (vec![Census::default(); layout.resources()], Definition::blank(layout).into());
         Self { vacant: BTreeSet::new(), censuses, blank, leases: LeaseIndex::default() }
+    }
+
+    pub(super) fn add_resource(&mut self) {
+        self.censuses.push(Census::default());
     }
 
     /// The id for the lowest place that is free, made if need be.
@@ -47,10 +53,10 @@ impl Pools {
         &mut self,
         cluster: &Cluster,
         id: PoolId,
-        new: &Arc<Definition>,
+        new: Definition,
         state: State,
     ) -> Result<(), Error> {
-        self.redefine(cluster, id, [&Arc::clone(&self.blank), new], state)?;
+        self.redefine(cluster, id, &Arc::clone(&self.blank), new, state)?;
         self.vacant.remove(&id.index);
         Ok(())
     }
@@ -64,7 +70,7 @@ impl Pools {
         let (old, mut state) = look_up(cluster, id)?;
         let mut new = Definition::clone(&old);
         change(&mut new, &mut state)?;
-        self.redefine(cluster, id, [&old, &new.into()], state)
+        self.redefine(cluster, id, &old, new, state)
     }
 
     /// Returns the leases that were lost, and tells `forget` each pool's name.
@@ -88,10 +94,10 @@ impl Pools {
             forget(&old.name);
             // No search finds an absent pool, so its labels can go after it.
             cluster.labels.relabel(id.index, [&old.labels, &[]], || Ok::<_, Error>(()))?;
-            self.count([&old, &blank]);
+            self.count(cluster, [&old, &blank]);
+            self.set_ceilings(cluster, [&old, &blank]);
             self.vacant.extend((id.generation + 1 < LAST_GENERATION).then_some(id.index));
         }
-        self.set_ceilings(cluster);
         Ok(lost)
     }
 
@@ -100,23 +106,23 @@ impl Pools {
         &mut self,
         cluster: &Cluster,
         id: PoolId,
-        [old, new]: [&Arc<Definition>; 2],
+        old: &Arc<Definition>,
+        mut new: Definition,
         state: State,
     ) -> Result<(), Error> {
-        let schema = &cluster.frame.schema;
-        let overflows = |at: usize| !self.censuses[at].allows(old.capacity(at), new.capacity(at));
-        if let Some(resource) = schema.resources().find(|it| overflows(it.index())) {
+        finish(cluster, &mut new);
+        let new = &Arc::new(new);
+        let overflows =
+            |&it: &Resource| !self.censuses[it.index()].allows(old.capacity(it), new.capacity(it));
+        if let Some(resource) = changed(cluster, [old, new]).find(overflows) {
             return Err(Error::limit(format!(
                 "the cluster's total of {} would be too large",
-                schema.name(resource)
+                cluster.schema().name(resource)
             )));
         }
-        self.count([old, new]);
-        cluster
-            .ceilings
-            .iter()
-            .zip(&self.censuses)
-            .for_each(|(ceiling, census)| ceiling.raise(census));
+        self.count(cluster, [old, new]);
+        changed(cluster, [old, new])
+            .for_each(|it| cluster.ceiling(it).raise(&self.censuses[it.index()]));
         let result = cluster.labels.relabel(id.index, [&old.labels, &new.labels], || {
             transact(cluster, |txn| {
                 txn.set_wide(true);
@@ -125,25 +131,31 @@ impl Pools {
         });
         match result {
             Ok(()) => cluster.index.open(id.index),
-            Err(_) => self.count([new, old]),
+            Err(_) => self.count(cluster, [new, old]),
         }
-        self.set_ceilings(cluster);
+        self.set_ceilings(cluster, [old, new]);
         result
     }
 
-    fn count(&mut self, [old, new]: [&Definition; 2]) {
-        for (at, census) in self.censuses.iter_mut().enumerate() {
-            census.replace(old.capacity(at), new.capacity(at));
+    fn count(&mut self, cluster: &Cluster, [old, new]: [&Definition; 2]) {
+        for resource in changed(cluster, [old, new]) {
+            self.censuses[resource.index()].replace(old.capacity(resource), new.capacity(resource));
         }
     }
 
-    fn set_ceilings(&self, cluster: &Cluster) {
-        cluster
-            .ceilings
-            .iter()
-            .zip(&self.censuses)
-            .for_each(|(ceiling, census)| ceiling.set(census));
+    fn set_ceilings(&self, cluster: &Cluster, definitions: [&Definition; 2]) {
+        changed(cluster, definitions)
+            .for_each(|it| cluster.ceiling(it).set(&self.censuses[it.index()]));
     }
+}
+
+/// The resources of which two definitions have different capacities.
+fn changed(cluster: &Cluster, [old, new]: [&Definition; 2]) -> impl Iterator<Item = Resource> {
+    let added = old
+        .added()
+        .filter(|&it| new.capacity(it) == 0)
+        .chain(new.added().filter(|&it| new.capacity(it) > 0));
+    cluster.frame.schema.resources().chain(added).filter(|&it| old.capacity(it) != new.capacity(it))
 }
 
 /// The definition and state of a pool, which stand while the caller is the administrator.

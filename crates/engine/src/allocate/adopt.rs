@@ -1,34 +1,48 @@
 //! Recording work that is already running, whether or not there is room for it.
 
-use apportion_ranges::RangeSet;
-
 use super::Allocator;
-use super::order::Order;
+use super::order::{Order, Target};
 use super::plan::{Hint, Plan, Step};
-use crate::cluster::ask::Ask;
 use crate::cluster::lease::Grant;
-use crate::cluster::pool::{Demand, IdDemand, Pick};
+use crate::cluster::pool::{Demand, DeviceDemand, Free, IdDemand, Pick, PoolView, Want};
 use crate::cluster::queue::Charge;
 use crate::cluster::transaction::{Allowance, MemberIndex, Transaction};
-use crate::model::bits::below;
 use crate::model::id::{LeaseId, PoolId, QueueId};
-use crate::model::placement::Placement;
+use crate::model::placement::{Placement, no_ids};
 use crate::model::refusal::Refusal;
+use crate::model::schema::Resource;
 
 impl Allocator {
     pub(crate) fn adopt(&self, order: &Order<'_>) -> Result<Grant, Refusal> {
+        // An elastic gang has as many members as it lists pools.
+        let listed = if let Target::Each(_) = order.target { order.optional() } else { 0 };
         self.grant(self.cluster.handle(), order, Hint::None, &|plan| {
+            let least =
+                order.first_members().flat_map(|it| it.and_next(order.request.asks[it.ask].count));
             for member in
-                order.first_members().flat_map(|it| it.and_next(order.request.asks[it.ask].count))
+                least.chain(order.first_optional().into_iter().flat_map(|it| it.and_next(listed)))
             {
                 let unnamed = || Refusal::invalid("to adopt work, name the pool that it runs on");
-                plan.adopt(
-                    member,
-                    order.pool_of(plan.ask(member), member.number).ok_or_else(unnamed)?,
-                )?;
+                let pool = order.pool_of(plan.ask(member), member.number).ok_or_else(unnamed)?;
+                plan.force(member, pool, None, |plan, pool| plan.adopted(member, pool))?;
             }
             plan.charge(Allowance::Any)
         })
+    }
+
+    /// Brings back the last fresh id that a pool gave, in an engine that nobody else has yet.
+    pub(crate) fn reinstate_last_fresh(
+        &self,
+        pool: PoolId,
+        resource: Resource,
+        id: u32,
+    ) -> Result<(), Refusal> {
+        let local = &mut *self.cluster.handle().0;
+        let (mut txn, _) = Transaction::new(&self.cluster, local);
+        let fresh = IdDemand { is_fresh: true, ..IdDemand::default() };
+        txn.rotate(pool.index, resource, &fresh, &(id..=id).into());
+        assert!(txn.commit()?, "there is nobody to race with");
+        Ok(())
     }
 
     /// Brings back a lease of a checkpoint, in an engine that nobody else has yet.
@@ -41,7 +55,7 @@ impl Allocator {
     ) -> Result<(), Refusal> {
         let (cluster, local) = (&self.cluster, &mut *self.cluster.handle().0);
         let lock = key.map(|key| self.keys.lock(key));
-        if lock.as_ref().is_some_and(|key| key.holder(cluster, &[]).is_some()) {
+        if lock.as_ref().is_some_and(|key| key.holder(cluster).is_some()) {
             return Err(Refusal::invalid("two leases have one key"));
         }
         let (mut txn, _) = Transaction::new(cluster, local);
@@ -54,7 +68,11 @@ impl Allocator {
             charged.map_err(|_| Refusal::invalid("its queue's usage overflows"))?;
         }
         txn.restore_next(id);
-        txn.begin(|member| &members[member.ask].0, queue.map(|(queue, _)| queue.index), key)?;
+        txn.begin(
+            [(0..members.len(), key)],
+            |it| &members[it.ask].0,
+            queue.map(|(queue, _)| queue.index),
+        )?;
         assert!(txn.commit()?, "there is nobody to race with");
         lock.into_iter().for_each(|key| key.give_to(cluster, id));
         Ok(())
@@ -62,49 +80,70 @@ impl Allocator {
 }
 
 impl Plan<'_, '_> {
-    /// What the ask names exactly is taken regardless. The rest is chosen from what is free, and
-    /// failing that, devices from all that the pool has: those in service first.
-    fn adopt(&mut self, member: MemberIndex, pool: PoolId) -> Step {
-        let (cluster, ask) = (self.txn.cluster, self.ask(member));
-        self.txn.require_pool(pool)?;
-        let mut placement = Placement::new(cluster.layout(), pool, Default::default());
-        for (kind, demand) in ask.demand.devices.iter().enumerate().filter(|(_, it)| it.count > 0) {
-            let devices = self.txn.room(pool.index).devices(kind);
-            let pick = Pick { preferred: devices.holding(demand.share), fullest: false };
-            let (present, working) = cluster.with_definition(pool.index, |it| {
-                (below(it.device_counts[kind].into()), it.working(kind))
-            });
-            // The definition may be newer than the room, and then the commit fails.
-            let (present, bearing) =
-                (present & devices.all(), devices.bearing(demand.share, working));
-            // Out of all the devices, the choice is one that `force` refuses, and says why.
-            let ranks = [working & bearing, present & bearing, present | demand.pinned];
-            let chosen = ranks.into_iter().find_map(|among| devices.choose(demand, among, pick));
-            placement.devices[kind] = chosen
-                .ok_or_else(|| self.short_of(pool, ask, cluster.layout().counted() + kind, 0))?;
-        }
-        for (ordinal, demand) in ask.demand.wanted_ids() {
-            *placement.ids_mut(ordinal) =
-                self.choose_ids(pool, ask, ordinal, demand, &demand.exact)?;
-        }
-        self.txn.force(member, &ask.demand, placement)
-    }
-
-    /// A pool's free ids, and `besides`.
-    pub(super) fn offered_ids(&self, pool: PoolId, ordinal: usize, besides: &RangeSet) -> RangeSet {
-        self.txn.with_free_ids(pool.index, ordinal, |free| free.to_set().union(besides))
-    }
-
-    pub(super) fn choose_ids(
-        &self,
+    /// Gives a member what `choose` finds for it on a pool, whether or not there is room. Any ids that
+    /// it has `kept` from an earlier lease are not fresh.
+    pub(super) fn force(
+        &mut self,
+        member: MemberIndex,
         pool: PoolId,
-        ask: &Ask,
-        ordinal: usize,
-        demand: &IdDemand,
-        besides: &RangeSet,
-    ) -> Step<RangeSet> {
-        let resource = self.txn.cluster.layout().scalars + ordinal;
-        let taken = demand.choose((&self.offered_ids(pool, ordinal, besides)).into());
-        taken.ok_or_else(|| self.short_of(pool, ask, resource, besides.len()))
+        kept: Option<&Placement>,
+        choose: impl Fn(&Self, PoolView<'_>) -> Step<Placement>,
+    ) -> Step {
+        self.txn.require_pool(pool)?;
+        let chosen = self.txn.inspect(pool, |view| choose(self, view));
+        let placement = chosen.inspect_err(|_| self.txn.vouch_for(pool.index))?;
+        let demand = &self.ask(member).demand;
+        for (resource, wanted) in demand.wanted_ids() {
+            let new =
+                placement.ids(resource).difference(kept.map_or(no_ids(), |it| it.ids(resource)));
+            self.txn.rotate(pool.index, resource, wanted, &new);
+        }
+        self.txn.force(member, demand, placement)
     }
+
+    /// What the ask names exactly is taken regardless. The rest is chosen as usual if it fits. If not,
+    /// it is chosen from what is free, whatever the groups.
+    fn adopted(&self, member: MemberIndex, pool: PoolView<'_>) -> Step<Placement> {
+        let demand = &self.ask(member).demand;
+        if let Some(placement) =
+            demand.needs_view().then(|| pool.choose(demand, Pick::default())).flatten()
+        {
+            return Ok(placement);
+        }
+        let mut placement = Placement::new(&pool.frame.layout, pool.id(), Default::default());
+        for &(resource, ref want) in &demand.wants {
+            match want {
+                Want::Amount(_) => {}
+                Want::Devices(wanted) => {
+                    let chosen = adopted_devices(pool, resource, wanted);
+                    placement.add_devices(
+                        resource,
+                        chosen.ok_or_else(|| self.short_of(pool, resource, want, 0))?,
+                    );
+                }
+                Want::Ids(wanted) => {
+                    let offered = pool.free_ids(resource).union(&wanted.exact);
+                    let chosen = pool.choose_ids(resource, wanted, (&offered).into());
+                    let short = || self.short_of(pool, resource, want, wanted.exact.len());
+                    *placement.ids_mut(resource) = chosen.ok_or_else(short)?;
+                }
+            }
+        }
+        Ok(placement)
+    }
+}
+
+/// Those that have room, and failing that any that the pool has: those in service first.
+fn adopted_devices(pool: PoolView<'_>, resource: Resource, wanted: &DeviceDemand) -> Option<u64> {
+    let (devices, installed) = (pool.devices(resource), pool.definition.devices(resource));
+    let pick = Pick {
+        preferred: pool.devices_for(resource, wanted).holding(wanted.share),
+        fullest: false,
+    };
+    // The definition may be newer than the room, and then the commit fails.
+    let (present, working) = (installed.present() & devices.all(), installed.working());
+    let bearing = devices.bearing(wanted.share, working);
+    // Out of all the devices, the choice is one that `force` refuses, and says why.
+    let ranks = [working & bearing, present & bearing, present | wanted.pinned];
+    ranks.into_iter().find_map(|among| devices.choose(wanted, among, pick))
 }

@@ -8,7 +8,7 @@ use crate::cluster::ask::Ask;
 use crate::cluster::index::{Probe, Visit};
 use crate::cluster::label::{Allowed, Constraints};
 use crate::cluster::policy::Candidates;
-use crate::cluster::pool::PoolView;
+use crate::cluster::pool::{PoolView, Supply};
 use crate::cluster::transaction::Transaction;
 use crate::cluster::watch::Watch;
 use crate::model::id::PoolId;
@@ -22,6 +22,8 @@ pub(super) struct Finder<'a> {
     pub(super) ask: &'a Ask,
     pub(super) constraints: Constraints<'a>,
     pub(super) only: Option<&'a Filter<'a>>,
+    /// Whether it wants one group of each kind that the member prefers.
+    pub(super) is_tight: bool,
 }
 
 impl<'a> Finder<'a> {
@@ -32,18 +34,29 @@ impl<'a> Finder<'a> {
         ask: &'a Ask,
         constraints: Constraints<'a>,
         only: Option<&'a Filter<'a>>,
+        is_tight: bool,
     ) -> Self {
-        Self { cluster: txn.cluster, handle: txn.handle, txn: Some(txn), ask, constraints, only }
+        let (cluster, handle) = (txn.cluster, txn.handle);
+        Self { cluster, handle, txn: Some(txn), ask, constraints, only, is_tight }
+    }
+
+    /// Whether a search for tight groups comes before one for any. It is no use where no pool has
+    /// groups that large, and would look at every pool that has room.
+    #[inline]
+    pub(super) fn starts_tight(cluster: &Cluster, ask: &Ask) -> bool {
+        ask.demand.prefers_groups()
+            && cluster.topologies.any(|it| Supply::could_be_tight(it, &ask.demand))
     }
 
     /// A pool's id if it can take the member, and otherwise what the index may learn from it.
     #[inline]
     pub(super) fn examine(&self, pool: u32) -> Result<PoolId, Visit> {
+        let (demand, is_tight) = (&self.ask.demand, self.is_tight);
         let id = match self.txn.filter(|txn| txn.has_pool(pool)) {
-            Some(txn) => txn.pool_with_room(pool, &self.ask.demand).ok_or(Visit::Pass)?,
-            None => self.cluster.pool_with_room(pool, &self.ask.demand).ok_or(Visit::Full)?,
+            Some(txn) => txn.pool_with_room(pool, demand, is_tight).ok_or(Visit::Pass)?,
+            None => self.cluster.pool_with_room(pool, demand, is_tight).ok_or(Visit::Full)?,
         };
-        if !(self.constraints.is_empty() || self.cluster.has_labels(pool, self.constraints)) {
+        if !self.cluster.has_labels(pool, self.constraints) {
             Err(Visit::Unsuitable)
         } else if self.is_taken(pool) || self.only.is_some_and(|only| !only(id)) {
             Err(Visit::Pass)
@@ -67,7 +80,8 @@ impl<'a> Finder<'a> {
         let places = self.cluster.places();
         let mut walker =
             Walker { finder: self, places, allowed: Allowed::UNKNOWN, accept, found: None };
-        self.cluster.index.search(self.ask.need, pools, places, self.handle, &mut walker);
+        let need = if self.is_tight { self.ask.need.tight() } else { self.ask.need };
+        self.cluster.index.search(need, pools, places, self.handle, &mut walker);
         walker.found
     }
 }
@@ -83,10 +97,11 @@ struct Walker<'a, A> {
 impl<A: FnMut(PoolId) -> bool> Probe for Walker<'_, A> {
     #[inline]
     fn skip_to(&mut self, from: u32) -> Option<u32> {
-        let Finder { cluster, constraints, .. } = *self.finder;
-        if constraints.is_empty() {
+        let Finder { cluster, constraints, ask, .. } = self.finder;
+        if ask.features.is_empty() && cluster.labels.allow_all(*constraints) {
             return Some(from);
         }
+        let constraints = constraints.and(&ask.features, 0);
         cluster.labels.next_allowed(constraints, from, self.places, &mut self.allowed)
     }
 
@@ -117,8 +132,8 @@ impl<A: FnMut(PoolId) -> bool> Probe for Walker<'_, A> {
 }
 
 impl Candidates for Finder<'_> {
-    fn schema(&self) -> &Schema {
-        &self.cluster.frame.schema
+    fn schema(&self, resources: usize) -> &Schema {
+        self.cluster.schema_of(resources)
     }
 
     fn incarnation(&self) -> u32 {

@@ -7,9 +7,11 @@ use std::hash::BuildHasher;
 
 use crossbeam_utils::CachePadded;
 use hashbrown::{DefaultHashBuilder, HashTable};
+use smallvec::SmallVec;
 
 use crate::cluster::Cluster;
 use crate::cluster::lease::LeaseInfo;
+use crate::model::bits::{bit, ones};
 use crate::model::id::LeaseId;
 use crate::sync::tuning::SHARDS;
 use crate::sync::{Mutex, MutexGuard};
@@ -36,6 +38,14 @@ pub(super) struct KeyLock<'a> {
     hash: u64,
 }
 
+/// As `KeyLock`, for any number of keys.
+pub(super) struct KeyLocks<'a> {
+    index: &'a Keys,
+    keys: &'a [&'a str],
+    /// Each with its number. They are taken in order, so that two calls cannot deadlock.
+    shards: SmallVec<[(usize, MutexGuard<'a, Shard>); 1]>,
+}
+
 impl Default for Keys {
     fn default() -> Self {
         let shards = (0..SHARDS).map(|_| CachePadded::default()).collect();
@@ -44,42 +54,101 @@ impl Default for Keys {
 }
 
 impl Keys {
+    /// A key's hash, and the number of its shard.
     #[inline]
-    fn find(&self, key: &str) -> (u64, &Mutex<Shard>) {
+    fn find(&self, key: &str) -> (u64, usize) {
         let hash = self.hasher.hash_one(key);
         // A table uses the lowest bits and the highest.
-        (hash, &self.shards[(hash >> 32) as usize % SHARDS])
+        (hash, (hash >> 32) as usize % SHARDS)
     }
 
     #[inline]
     pub(super) fn lock<'a>(&'a self, key: &'a str) -> KeyLock<'a> {
         let (hash, shard) = self.find(key);
-        KeyLock { shard: shard.lock(), key, hash }
+        KeyLock { shard: self.shards[shard].lock(), key, hash }
     }
 
     pub(super) fn try_lock<'a>(&'a self, key: &'a str) -> Option<KeyLock<'a>> {
         let (hash, shard) = self.find(key);
-        Some(KeyLock { shard: shard.try_lock()?, key, hash })
+        Some(KeyLock { shard: self.shards[shard].try_lock()?, key, hash })
+    }
+
+    #[inline]
+    pub(super) fn lock_all<'a>(&'a self, keys: &'a [&'a str]) -> KeyLocks<'a> {
+        const { assert!(SHARDS <= 64, "a mask has a bit for each shard") };
+        let numbers = keys.iter().fold(0, |numbers, key| numbers | bit(self.find(key).1));
+        let shards = ones(numbers).map(|number| (number, self.shards[number].lock())).collect();
+        KeyLocks { index: self, keys, shards }
     }
 }
 
 impl KeyLock<'_> {
-    /// The live lease with the key, unless it is one of `victims`.
+    /// The live lease with the key.
     #[inline]
-    pub(super) fn holder(&self, cluster: &Cluster, victims: &[LeaseId]) -> Option<LeaseInfo> {
-        let hints = self.shard.leases.iter_hash(self.hash);
-        let hints = hints.filter(|(hash, id)| *hash == self.hash && !victims.contains(id));
-        hints.filter_map(|&(_, id)| cluster.lease(id)).find(|it| it.key() == Some(self.key))
-    }
-
-    /// A number that has changed if the key has been given to a lease.
-    pub(super) fn version(&self) -> u64 {
-        self.shard.inserts
+    pub(super) fn holder(&self, cluster: &Cluster) -> Option<LeaseInfo> {
+        self.shard.holder(cluster, self.hash, self.key, &[])
     }
 
     #[inline]
     pub(super) fn give_to(mut self, cluster: &Cluster, lease: LeaseId) {
-        let (Shard { leases, inserts }, hash) = (&mut *self.shard, self.hash);
+        self.shard.insert(cluster, self.hash, lease);
+    }
+}
+
+impl KeyLocks<'_> {
+    /// A key's hash, and the place of its shard.
+    fn find(&self, key: &str) -> (u64, usize) {
+        let (hash, shard) = self.index.find(key);
+        (hash, self.shards.partition_point(|&(number, _)| number < shard))
+    }
+
+    /// Each live lease that has one of the keys and is not one of `victims`, with that key's place.
+    #[inline]
+    pub(super) fn holders(
+        &self,
+        cluster: &Cluster,
+        victims: &[LeaseId],
+    ) -> Vec<(usize, LeaseInfo)> {
+        let holder = |(place, key): (usize, &&str)| {
+            let (hash, shard) = self.find(key);
+            Some((place, self.shards[shard].1.holder(cluster, hash, key, victims)?))
+        };
+        self.keys.iter().enumerate().filter_map(holder).collect()
+    }
+
+    /// A number that has changed if one of the keys has been given to a lease.
+    #[inline]
+    pub(super) fn version(&self) -> u64 {
+        self.shards.iter().map(|(_, shard)| shard.inserts).sum()
+    }
+
+    /// Gives the keys, in order, for as long as there are `leases`.
+    #[inline]
+    pub(super) fn give_to(mut self, cluster: &Cluster, leases: impl Iterator<Item = LeaseId>) {
+        for (key, lease) in self.keys.iter().zip(leases) {
+            let (hash, shard) = self.find(key);
+            self.shards[shard].1.insert(cluster, hash, lease);
+        }
+    }
+}
+
+impl Shard {
+    #[inline]
+    fn holder(
+        &self,
+        cluster: &Cluster,
+        hash: u64,
+        key: &str,
+        victims: &[LeaseId],
+    ) -> Option<LeaseInfo> {
+        let hints =
+            self.leases.iter_hash(hash).filter(|(it, id)| *it == hash && !victims.contains(id));
+        hints.filter_map(|&(_, id)| cluster.lease(id)).find(|it| it.key() == Some(key))
+    }
+
+    #[inline]
+    fn insert(&mut self, cluster: &Cluster, hash: u64, lease: LeaseId) {
+        let Self { leases, inserts } = self;
         let is_live = |id| cluster.records().find(id).is_some();
         *inserts += 1;
         if let Some((_, ended)) = leases.find_mut(hash, |it| it.0 == hash && !is_live(it.1)) {

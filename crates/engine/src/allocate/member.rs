@@ -18,12 +18,14 @@ pub(super) struct Cursor {
     pool: u32,
     /// The preferences that are being met, once that has been settled.
     preferences: Option<u64>,
+    /// Set once no pool has one group of each kind that is preferred.
+    is_loose: bool,
 }
 
 impl Plan<'_, '_> {
     #[inline]
     fn finder<'f>(&'f self, member: MemberIndex, constraints: Constraints<'f>) -> Finder<'f> {
-        Finder::within(self.txn, self.ask(member), constraints, self.order.only)
+        Finder::within(self.txn, self.ask(member), constraints, self.order.only, self.is_tight)
     }
 
     /// The next pool that has room and that `accept` wants. The victims' pools come first: the
@@ -86,11 +88,33 @@ impl Plan<'_, '_> {
         }
     }
 
+    /// Places a member on a pool that meets `constraints`, in tight groups if any has them.
+    #[inline]
     fn place_under(
         &mut self,
         member: MemberIndex,
         constraints: Constraints<'_>,
         cursor: &mut Cursor,
+    ) -> bool {
+        if cursor.is_loose || !Finder::starts_tight(self.txn.cluster, self.ask(member)) {
+            return self.search(member, constraints, cursor, self.is_arrival);
+        }
+        self.is_tight = true;
+        let is_placed = self.search(member, constraints, cursor, self.is_arrival);
+        self.is_tight = false;
+        is_placed || {
+            *cursor =
+                Cursor { is_loose: true, preferences: cursor.preferences, ..Cursor::default() };
+            self.search(member, constraints, cursor, false)
+        }
+    }
+
+    fn search(
+        &mut self,
+        member: MemberIndex,
+        constraints: Constraints<'_>,
+        cursor: &mut Cursor,
+        is_arrival: bool,
     ) -> bool {
         while let Some(pool) = self.next_freed(&self.finder(member, constraints), cursor, |_| true)
         {
@@ -100,7 +124,7 @@ impl Plan<'_, '_> {
             cursor.freed += 1;
         }
         for attempt in 0..POLICY_TRIES {
-            match self.consult(member, constraints, self.is_arrival && attempt == 0) {
+            match self.consult(member, constraints, is_arrival && attempt == 0) {
                 Advice::Take(choice) if self.take_if_accepted(member, choice, constraints) => {
                     return true;
                 }
@@ -129,7 +153,8 @@ impl Plan<'_, '_> {
         is_arrival: bool,
     ) -> Advice {
         let Some(policy) = self.policy else { return Advice::FirstFit };
-        let finder = Finder::within(self.txn, self.ask(member), constraints, self.order.only);
+        let finder =
+            Finder::within(self.txn, self.ask(member), constraints, self.order.only, self.is_tight);
         Search::consult(policy, &finder, finder.ask, &mut self.scratch.policy, is_arrival)
     }
 
@@ -145,7 +170,7 @@ impl Plan<'_, '_> {
         let is_placed = self.ask(member).selector.pool.is_none_or(|only| only == pool)
             && self.take_if_accepted(member, Choice { pool, pick: self.order.pick }, constraints);
         if !is_placed {
-            self.refusal = Some(self.refusal_on(pool, self.ask(member)));
+            self.refusal = Some(self.refusal_on(pool, self.ask(member), constraints));
         }
         Ok(is_placed)
     }
@@ -173,7 +198,7 @@ impl Plan<'_, '_> {
     ) -> bool {
         let (ask, cluster, pool) = (self.ask(member), self.txn.cluster, choice.pool.index);
         // Shares of several devices must go on the emptiest, or a gang that fits could be refused.
-        if ask.count > 1 && ask.demand.shares_several_devices() {
+        if ask.count + ask.optional > 1 && ask.demand.shares_several_devices() {
             choice.pick.preferred = 0;
         }
         let is_placed = !self.txn.is_taken(pool)

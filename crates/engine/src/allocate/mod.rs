@@ -62,7 +62,7 @@ impl Allocator {
     }
 
     pub(crate) fn lease_by_key(&self, key: &str) -> Option<LeaseInfo> {
-        self.keys.lock(key).holder(&self.cluster, &[])
+        self.keys.lock(key).holder(&self.cluster)
     }
 
     #[inline]

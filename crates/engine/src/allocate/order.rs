@@ -27,7 +27,13 @@ pub(crate) struct Order<'a> {
     pub(crate) pick: Pick,
     pub(crate) queue: Option<QueueId>,
     pub(crate) key: Option<&'a str>,
+    /// Whether each member gets a lease of its own.
+    pub(crate) is_separate: bool,
+    /// By member, for such leases.
+    pub(crate) keys: &'a [&'a str],
     pub(crate) victims: &'a [LeaseId],
+    /// The leases of the gang that the members join.
+    pub(crate) peers: &'a [LeaseId],
     pub(crate) only: Option<&'a Filter<'a>>,
     pub(crate) policy: Option<&'a dyn Policy>,
 }
@@ -41,7 +47,10 @@ impl<'a> Order<'a> {
             pick: Pick::default(),
             queue: request.queue,
             key: None,
+            is_separate: false,
+            keys: &[],
             victims: &[],
+            peers: &[],
             only: None,
             policy: request.policy.as_ref().map(|policy| &*policy.0),
         }
@@ -55,6 +64,25 @@ impl<'a> Order<'a> {
             Target::One(pool) => Some(pool),
             Target::Each(pools) => pools.get(member).copied(),
         }
+    }
+
+    /// A key for each lease that it may begin, or none.
+    #[inline]
+    pub(super) fn keys(&self) -> &[&'a str] {
+        if self.keys.is_empty() { self.key.as_slice() } else { self.keys }
+    }
+
+    /// The members that it takes beyond the least, if there is room.
+    #[inline]
+    pub(super) fn optional(&self) -> usize {
+        let pools = if let Target::Each(pools) = self.target { pools.len() } else { usize::MAX };
+        let keys = if self.keys.is_empty() { usize::MAX } else { self.keys.len() };
+        self.request.optional().min(pools.min(keys).saturating_sub(self.request.members))
+    }
+
+    /// The first of those members.
+    pub(super) fn first_optional(&self) -> Option<MemberIndex> {
+        Some(MemberIndex { number: self.request.members, ask: self.request.elastic? })
     }
 
     /// Whether there is nothing to search for.
@@ -85,6 +113,8 @@ impl<'a> Order<'a> {
             && self.key.is_none_or(|key| key.len() <= MAX_TEXT)
             && self.only.is_none()
             && self.victims.is_empty()
+            && self.peers.is_empty()
+            && self.keys.is_empty()
     }
 
     /// `sorted` is a buffer, which spares an allocation.
@@ -93,10 +123,11 @@ impl<'a> Order<'a> {
         if self.request.incarnation != incarnation {
             return Err(Refusal::foreign_request());
         }
-        if matches!(self.target, Target::Each(pools) if pools.len() != self.request.members) {
+        let members = self.request.members..=self.request.members + self.request.optional();
+        if matches!(self.target, Target::Each(pools) if !members.contains(&pools.len())) {
             return Err(Refusal::invalid("there must be as many pools as members"));
         }
-        if self.key.is_some_and(|key| key.len() > MAX_TEXT) {
+        if self.keys().iter().any(|key| key.len() > MAX_TEXT) {
             return Err(Refusal::invalid("a key cannot be longer than 4096 bytes"));
         }
         if self.victims.len() > 1 && has_repeats(self.victims, sorted) {
@@ -104,10 +135,29 @@ impl<'a> Order<'a> {
         }
         Ok(())
     }
+
+    /// Checks that its keys suit the leases that it is to begin.
+    #[inline]
+    pub(super) fn check_keys(&self) -> Result<(), Refusal> {
+        let most = self.request.members + self.request.optional();
+        let fault = match (self.key, self.keys.len()) {
+            (None, 0) => return Ok(()),
+            (Some(_), 0) if !self.is_separate || most == 1 => return Ok(()),
+            (_, 1..) if !self.is_separate => "a key for each member needs a lease for each member",
+            (None, keys) if (self.request.members..=most).contains(&keys) => {
+                match has_repeats(self.keys, &mut Vec::new()) {
+                    true => "a key is listed twice",
+                    false => return Ok(()),
+                }
+            }
+            _ => "there must be as many keys as members",
+        };
+        Err(Refusal::invalid(fault))
+    }
 }
 
-fn has_repeats(ids: &[LeaseId], sorted: &mut Vec<LeaseId>) -> bool {
-    ids.clone_into(sorted);
+fn has_repeats<T: Ord + Clone>(items: &[T], sorted: &mut Vec<T>) -> bool {
+    items.clone_into(sorted);
     sorted.sort_unstable();
     sorted.windows(2).any(|pair| pair[0] == pair[1])
 }

@@ -13,25 +13,28 @@ use super::plan::{Plan, Step};
 use crate::cluster::ask::Ask;
 use crate::cluster::label::Constraint;
 use crate::cluster::policy::Choice;
-use crate::cluster::pool::{IdDemand, Pick, PoolView, WHOLE};
+use crate::cluster::pool::{DeviceDemand, Free, Pick, PoolView, WHOLE, Want};
 use crate::cluster::transaction::MemberIndex;
 use crate::model::bits::{bit, ones};
 use crate::model::id::PoolId;
+use crate::model::schema::Resource;
 
 /// Larger gangs are placed only greedily.
 const MAX_PACKED: usize = 256;
 
 /// Members that are interchangeable, and the pools that each could go on alone.
-struct Group {
+struct Batch {
     members: Vec<MemberIndex>,
     pools: Vec<PoolId>,
 }
 
 struct Packing<'a> {
     within: &'a [Constraint],
-    groups: Vec<Group>,
-    /// For each candidate, the groups that it suits.
+    batches: Vec<Batch>,
+    /// For each candidate, the batches that it suits.
     suits: BTreeMap<PoolId, Vec<usize>>,
+    /// Whether the members ask for nothing but what is in pools' lines, which can be compared.
+    has_only_lines: bool,
 }
 
 impl Plan<'_, '_> {
@@ -42,29 +45,31 @@ impl Plan<'_, '_> {
             self.is_certain = false;
             return Ok(false);
         }
-        let mut groups = Vec::new();
+        let mut batches = Vec::new();
         for first in self.order.first_members() {
-            self.group(first, within, &mut groups)?;
+            self.batch(first, within, &mut batches)?;
         }
         // Those with the least choice go first, and of those the ones that name ids or devices.
-        groups.sort_by_key(|it| (it.pools.len(), !self.ask(it.members[0]).is_particular()));
+        batches.sort_by_key(|it| (it.pools.len(), !self.ask(it.members[0]).is_particular()));
         let mut suits = BTreeMap::<_, Vec<_>>::new();
-        for (number, group) in groups.iter().enumerate() {
-            group.pools.iter().for_each(|&pool| suits.entry(pool).or_default().push(number));
+        for (number, batch) in batches.iter().enumerate() {
+            batch.pools.iter().for_each(|&pool| suits.entry(pool).or_default().push(number));
         }
-        if groups[0].pools.is_empty() || self.is_short_in_total(suits.keys()) {
+        if batches[0].pools.is_empty() || self.is_short_in_total(suits.keys()) {
             return Ok(false);
         }
-        let is_placed = self.descend(&Packing { within, groups, suits }, [0, 0], 0);
+        let has_only_lines = !request.asks.iter().any(|ask| ask.demand.needs_view());
+        let is_placed =
+            self.descend(&Packing { within, batches, suits, has_only_lines }, [0, 0], 0);
         self.is_certain &= self.steps > 0 && only_pools_matter(&request.asks);
         Ok(is_placed)
     }
 
-    fn group(
+    fn batch(
         &mut self,
         first: MemberIndex,
         within: &[Constraint],
-        groups: &mut Vec<Group>,
+        batches: &mut Vec<Batch>,
     ) -> Step {
         let (request, ask, required) =
             (self.order.request, self.ask(first), self.ask(first).required());
@@ -80,8 +85,8 @@ impl Plan<'_, '_> {
                 Some(_) => {}
                 None => {
                     _ = self.next_fit(first, constraints, &mut Cursor::default(), |pool| {
-                        let has_label = |key: &str| self.label_of(pool.index, key).is_some();
-                        if request.spread_over.as_deref().is_none_or(has_label)
+                        let has_label = |key| self.label_of(pool.index, key).is_some();
+                        if request.spread_over.as_ref().is_none_or(has_label)
                             && !pools.contains(&pool)
                         {
                             pools.push(pool);
@@ -90,50 +95,49 @@ impl Plan<'_, '_> {
                     })
                 }
             }
-            groups.push(Group { members: members.to_vec(), pools });
+            batches.push(Batch { members: members.to_vec(), pools });
         }
         Ok(())
     }
 
-    fn look_at<R>(&self, pool: PoolId, mut look: impl FnMut(PoolView<'_>) -> R) -> Option<R> {
-        self.txn.cluster.view(pool.index, Some(self.txn), |view| view.map(&mut look)).1
-    }
-
     fn is_short_in_total<'p>(&self, pools: impl Iterator<Item = &'p PoolId>) -> bool {
-        let (schema, mut wanted) =
-            (&self.txn.cluster.frame.schema, self.order.request.total.clone());
-        for &pool in pools {
-            self.look_at(pool, |pool| {
-                for (wanted, resource) in wanted.iter_mut().zip(schema.resources()) {
-                    *wanted = wanted.saturating_sub(pool.free_units(resource));
-                }
+        let request = self.order.request;
+        let mut wanted: Vec<_> =
+            request.schema.resources().zip(request.total.iter().copied()).collect();
+        for pool in pools {
+            self.txn.view(pool.index, |pool| {
+                wanted.retain_mut(|(resource, units)| {
+                    *units = units.saturating_sub(pool.free_units(*resource));
+                    *units > 0
+                });
             });
         }
-        wanted.iter().any(|&units| units > 0)
+        !wanted.is_empty()
     }
 
-    /// Places the members from this one of this group on, the first on no candidate before `from`.
-    fn descend(&mut self, packing: &Packing<'_>, [group, number]: [usize; 2], from: usize) -> bool {
-        let Some(Group { members, pools }) = packing.groups.get(group) else { return true };
+    /// Places the members from this one of this batch on, the first on no candidate before `from`.
+    fn descend(&mut self, packing: &Packing<'_>, [batch, number]: [usize; 2], from: usize) -> bool {
+        let Some(Batch { members, pools }) = packing.batches.get(batch) else { return true };
         let Some(&member) = members.get(number) else {
-            return self.descend(packing, [group + 1, 0], 0);
+            return self.descend(packing, [batch + 1, 0], 0);
         };
         let (placed, required) = (self.txn.placed().len(), self.ask(member).required());
         let mut tried = HashSet::new();
         for (at, &pool) in pools.iter().enumerate().skip(from) {
             let Some(steps) = self.steps.checked_sub(1) else { return false };
             self.steps = steps;
-            let seen =
-                self.look_at(pool, |view| (view.free_state(), picks(view, self.ask(member))));
+            let seen = self
+                .txn
+                .view(pool.index, |view| (view.free_state(), picks(view, self.ask(member))));
             let Some((state, picks)) = seen.filter(|_| !self.txn.is_taken(pool.index)) else {
                 continue;
             };
-            if !tried.insert((state, &packing.suits[&pool])) {
+            if packing.has_only_lines && !tried.insert((state, &packing.suits[&pool])) {
                 continue;
             }
             for pick in picks {
                 if self.take(member, Choice { pool, pick }, required.and(packing.within, 0)) {
-                    if self.descend(packing, [group, number + 1], at) {
+                    if self.descend(packing, [batch, number + 1], at) {
                         return true;
                     }
                     self.unplace(placed);
@@ -145,30 +149,37 @@ impl Plan<'_, '_> {
 }
 
 /// The kinds of device of which an ask wants a part.
-fn shared_kinds(ask: &Ask) -> impl Iterator<Item = usize> {
-    (0..ask.demand.devices.len())
-        .filter(|&kind| (1..WHOLE).contains(&ask.demand.devices[kind].share))
+fn shares(ask: &Ask) -> impl Iterator<Item = (Resource, &DeviceDemand)> {
+    ask.demand.wants.iter().filter_map(|(resource, want)| match want {
+        Want::Devices(wanted) if wanted.share < WHOLE => Some((*resource, wanted)),
+        _ => None,
+    })
 }
 
 /// The ways for a member to go on a pool: for a share, one device of each degree of fullness.
 fn picks(pool: PoolView<'_>, ask: &Ask) -> Vec<Pick> {
-    let Some(kind) = shared_kinds(ask).next() else { return vec![Pick::default()] };
-    let devices = pool.room().devices(kind);
-    let mut holding: Vec<usize> = ones(devices.holding(ask.demand.devices[kind].share)).collect();
-    holding.sort_by_key(|&device| devices.free(device));
-    holding.dedup_by_key(|device| devices.free(*device));
+    let Some((resource, wanted)) = shares(ask).next() else { return vec![Pick::default()] };
+    let fullness =
+        |&device: &usize| (pool.devices(resource).free(device), pool.free_memory(resource, device));
+    let mut holding: Vec<usize> =
+        ones(pool.devices_for(resource, wanted).holding(wanted.share)).collect();
+    holding.sort_by_cached_key(fullness);
+    holding.dedup_by_key(|device| fullness(device));
     holding.into_iter().map(|device| Pick { preferred: bit(device), fullest: false }).collect()
 }
 
-/// Whether the search's choices are all that there are. It does not branch on which ids a member
-/// takes, nor on which devices beyond one share.
+/// Whether the search's choices are all that there are. It does not branch on which ids or groups a
+/// member takes, nor on which devices beyond one share.
 fn only_pools_matter(asks: &[Ask]) -> bool {
-    let ids = || asks.iter().flat_map(|ask| &ask.demand.ids);
+    let ids = || asks.iter().flat_map(|ask| ask.demand.wanted_ids()).map(|(_, wanted)| wanted);
+    let is_pinned =
+        |(_, want): &(_, Want)| matches!(want, Want::Devices(wanted) if wanted.pinned != 0);
     let is_simple = |ask: &Ask| {
-        shared_kinds(ask).count() <= 1
+        shares(ask).count() <= 1
             && !ask.demand.shares_several_devices()
-            && ask.demand.devices.iter().all(|demand| demand.pinned == 0)
+            && !ask.demand.wants.iter().any(is_pinned)
+            && ask.demand.groups.is_empty()
     };
     asks.iter().all(is_simple)
-        && (ids().all(|it| it.more == 0) || !ids().any(IdDemand::is_particular))
+        && (ids().all(|it| it.more == 0) || !ids().any(|it| it.is_particular()))
 }

@@ -4,8 +4,9 @@ use super::order::Order;
 use crate::cluster::ask::Ask;
 use crate::cluster::handle::Scratch;
 use crate::cluster::policy::{Choice, Policy};
+use crate::cluster::queue::Charge;
 use crate::cluster::transaction::{Allowance, Denial, MemberIndex, Placed, Transaction};
-use crate::model::id::LeaseId;
+use crate::model::id::QueueId;
 use crate::model::limits::Full;
 use crate::model::refusal::{Refusal, RefusalKind, Subject};
 
@@ -37,6 +38,12 @@ pub(super) struct Plan<'a, 't> {
     pub(super) steps: u32,
     /// False once a search has given up with arrangements untried.
     pub(super) is_certain: bool,
+    /// Whether searches want one group of each kind that the member prefers.
+    pub(super) is_tight: bool,
+    /// The members to place beyond the least, if there is room.
+    pub(super) optional: usize,
+    /// The pool of each member of the gang that runs already.
+    pub(super) peers: Vec<u32>,
     has_searched_in_vain: bool,
     is_charged: bool,
     failures: u32,
@@ -65,6 +72,9 @@ impl<'a, 't> Plan<'a, 't> {
             refusal: None,
             steps: PACKING_STEPS,
             is_certain: true,
+            is_tight: false,
+            optional: order.optional(),
+            peers: Vec::new(),
             has_searched_in_vain: matches!(hint, Hint::NothingFits),
             is_charged: false,
             failures: 0,
@@ -84,6 +94,9 @@ impl<'a, 't> Plan<'a, 't> {
             return Err(Refusal::lease_ended(ended));
         }
         self.txn.sort_freed();
+        if !self.order.peers.is_empty() {
+            self.find_peers();
+        }
         place(self).map_err(|refusal| {
             // If a victim has ended since, the refusal may rest on cells from before and after that.
             let ended = victims.iter().find(|&&victim| !self.txn.cluster.is_live(victim));
@@ -109,19 +122,55 @@ impl<'a, 't> Plan<'a, 't> {
     #[inline]
     pub(super) fn charge(&mut self, allowance: Allowance<'_>) -> Step {
         let Some(queue) = self.order.queue else { return Ok(()) };
-        let charged = self.txn.charge(queue, &self.order.request.charge, allowance);
-        self.is_charged = charged.is_ok();
-        charged.map_err(|denial| self.denied(denial))
+        let is_charged = self.optional > 0 && self.charge_optional(queue, allowance)?;
+        if !is_charged {
+            let charged = self.txn.charge(queue, &self.order.request.charge, allowance);
+            charged.map_err(|denial| self.denied(denial))?;
+        }
+        self.is_charged = true;
+        // A charge counts one lease.
+        for _ in 1..if self.order.is_separate { self.txn.placed().len() } else { 1 } {
+            let counted = self.txn.charge(queue, &Charge::default(), allowance);
+            counted.map_err(|denial| self.denied(denial))?;
+        }
+        Ok(())
+    }
+
+    /// Charges for an elastic gang, less the optional members that there is no quota for, which it
+    /// takes back. If that is all of them, it charges nothing.
+    fn charge_optional(&mut self, queue: QueueId, allowance: Allowance<'_>) -> Step<bool> {
+        let (request, layout) = (self.order.request, self.txn.cluster.layout());
+        let Some(ask) = self.order.first_optional().map(|it| self.ask(it)) else {
+            return Ok(false);
+        };
+        while let more @ 1.. = self.txn.placed().len().saturating_sub(request.members) as u64 {
+            let mut charge = request.charge.clone();
+            for (resource, want) in &ask.demand.wants {
+                charge.add(layout, resource.index(), more * want.units());
+            }
+            match (self.txn.charge(queue, &charge, allowance), allowance) {
+                (Ok(()), _) => return Ok(true),
+                (Err(Denial::Overdraft { resource, headroom, .. }), Allowance::None) => {
+                    let left = (headroom.max(0) as u64).saturating_sub(request.total[resource]);
+                    let covered = left.checked_div(ask.units()[resource]).unwrap_or(0);
+                    self.unplace(request.members + covered as usize);
+                }
+                (Err(denial), _) => return Err(self.denied(denial)),
+            }
+        }
+        Ok(false)
     }
 
     fn denied(&mut self, denial: Denial) -> Refusal {
         let Denial::Overdraft { queue, resource, headroom } = denial else {
             return Refusal::unknown_queue();
         };
-        let (names, asked) = (&mut self.scratch.names, self.order.request.total[resource]);
+        let (names, request) = (&mut self.scratch.names, self.order.request);
+        let (resource, asked) = (request.schema.at(resource), request.total[resource]);
         // A queue that has gone since took those below it along.
         names.path(self.txn.cluster, queue).map_or_else(Refusal::unknown_queue, |path| {
-            let shortfall = names.shortfall(resource, asked, headroom.max(0) as u64);
+            let shortfall =
+                names.shortfall(self.txn.cluster, resource, asked, headroom.max(0) as u64);
             Refusal::new(RefusalKind::OverQuota, Subject::Queue(queue, path), Some(shortfall))
         })
     }
@@ -141,23 +190,25 @@ impl<'a, 't> Plan<'a, 't> {
         self.unplace(0);
     }
 
-    /// The new lease, unless the commit has lost a race.
+    /// False means that the commit has lost a race.
     #[inline]
-    pub(super) fn commit(&mut self) -> Result<Option<LeaseId>, Full> {
-        let Order { request, queue, key, .. } = *self.order;
-        let id = self.txn.begin(
-            |member| &request.asks[member.ask].demand,
-            queue.map(|it| it.index),
-            key,
+    pub(super) fn commit(&mut self) -> Result<bool, Full> {
+        let (order, members) = (self.order, self.txn.placed().len());
+        let size = if order.is_separate { 1 } else { members };
+        let lease = |at: usize| (at * size..(at + 1) * size, order.keys().get(at).copied());
+        self.txn.begin(
+            (0..if order.is_separate { members } else { 1 }).map(lease),
+            |member| &order.request.asks[member.ask].demand,
+            order.queue.map(|it| it.index),
         )?;
-        Ok(self.txn.commit()?.then_some(id))
+        self.txn.commit()
     }
 
     /// Readies another attempt, which begins from this one's choices if it made them all.
     #[cold]
     pub(super) fn restart(&mut self) {
         self.scratch.previous.clear();
-        if self.txn.placed().len() == self.order.request.members {
+        if self.txn.placed().len() >= self.order.request.members {
             self.scratch.previous.extend(self.txn.placed());
         }
         self.txn.restart();

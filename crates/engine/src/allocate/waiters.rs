@@ -59,7 +59,8 @@ struct Class {
     pools: Box<[PoolId]>,
     queue: Option<QueueId>,
     key: Option<Box<str>>,
-    has_victims: bool,
+    /// Whether it has victims or peers, which a round does not look up.
+    has_leases: bool,
 }
 
 /// Waiters have numbers, which grow.
@@ -171,8 +172,8 @@ impl Allocator {
         class: &Class,
     ) -> Prospect {
         let may_be_held =
-            |key| self.keys.try_lock(key).is_none_or(|it| it.holder(&self.cluster, &[]).is_some());
-        if class.has_victims || class.key.as_deref().is_some_and(may_be_held) {
+            |key| self.keys.try_lock(key).is_none_or(|it| it.holder(&self.cluster).is_some());
+        if class.has_leases || class.key.as_deref().is_some_and(may_be_held) {
             return Prospect::Good;
         }
         let target = match &*class.pools {
@@ -182,7 +183,7 @@ impl Allocator {
         };
         let order = Order { target, queue: class.queue, ..Order::new(&class.request.0) };
         let mut plan = Plan::new(txn, scratch, &order, None, Hint::None);
-        plan.steps = 0;
+        (plan.steps, plan.optional) = (0, 0);
         let placed = plan.place().inspect_err(|_| plan.undo());
         txn.forget_placed();
         match (placed, txn.take_stale()) {
@@ -246,8 +247,9 @@ impl<'a> Waiter<'a> {
             Target::One(pool) => [pool].into(),
             Target::Each(pools) => pools.into(),
         };
-        let (key, has_victims) = (order.key.map(Box::from), !order.victims.is_empty());
-        let class = Class { request: request.clone(), pools, queue: order.queue, key, has_victims };
+        let key = order.key.map(Box::from);
+        let has_leases = !(order.victims.is_empty() && order.peers.is_empty());
+        let class = Class { request: request.clone(), pools, queue: order.queue, key, has_leases };
         Self { allocator, class: class.into(), number: None, was_woken: false, is_granted: false }
     }
 

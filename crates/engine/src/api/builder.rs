@@ -81,7 +81,7 @@ impl EngineBuilder {
     ///
     /// Lease ids and keys are as they were, and every lease is detached. Pools and queues get new
     /// ids; find them by name. The schema is the stored one, unless one is set, which may have more
-    /// resources. Each maximum is the stored one, unless a greater is set.
+    /// resources; any that had been [added](Engine::add_resource) are added again. Each maximum is the stored one, unless a greater is set.
     ///
     /// # Errors
     /// If the stream fails; if the checkpoint is truncated, damaged or of a later format; or if the
@@ -115,14 +115,19 @@ impl EngineBuilder {
     }
 
     fn into_core(self, incarnation: u32, restored: &[LeaseId]) -> Result<Core, Error> {
-        let schema = self.schema.unwrap_or_default();
+        let whole = self.schema.unwrap_or_default();
+        let schema = whole.without_added();
         let layout = Layout::new(
             &schema,
             in_range("max_devices", self.max_devices.unwrap_or(16), MAX_DEVICES)?,
         );
         let max_pools = in_range("max_pools", self.max_pools.unwrap_or(1 << 16), MAX_POOLS)? as u32;
         let cluster = Cluster::new(Frame { schema, layout, max_pools, incarnation }, restored)?;
-        Ok(Core::new(Allocator::new(cluster, self.policy, self.buckets.map(Timings::new))))
+        let core = Core::new(Allocator::new(cluster, self.policy, self.buckets.map(Timings::new)));
+        for resource in whole.resources().filter(|it| it.is_added()) {
+            core.admin.add_resource(&core.allocator, whole.name(resource), resource.kind())?;
+        }
+        Ok(core)
     }
 }
 

@@ -59,7 +59,8 @@ impl<'a> Claim<'a> {
         self
     }
 
-    /// Puts each member on its own entry of `pools`, in the order of the request.
+    /// Puts each member on its own entry of `pools`, in the order of the request. An elastic gang
+    /// takes no more members than there are entries.
     pub fn on_each(mut self, pools: &'a [PoolId]) -> Self {
         self.order.target = Target::Each(pools);
         self
@@ -106,6 +107,29 @@ impl<'a> Claim<'a> {
         self
     }
 
+    /// As [`key`](Self::key), with one for each member, for [`try_grant_each`](Self::try_grant_each).
+    /// An elastic gang takes no more members than there are keys.
+    ///
+    /// If the first keys have leases, enough for the gang, and the others have none, the call returns
+    /// those leases. If only some have, it is refused as invalid: have the rest
+    /// [join](Self::joining) them instead.
+    pub fn keys(mut self, keys: &'a [&'a str]) -> Self {
+        self.order.keys = keys;
+        self
+    }
+
+    /// Makes the members part of a gang that runs already, as these leases, none of which moves. The
+    /// request's rules then count them too: [distinct pools](crate::RequestBuilder::distinct_pools),
+    /// [`within`](crate::RequestBuilder::within) and
+    /// [`spread_over`](crate::RequestBuilder::spread_over). Leases that have ended are passed over.
+    ///
+    /// Two calls at once do not know of each other's members. To keep those off one pool as well, give
+    /// the gang a [tag](crate::RequestBuilder::apart).
+    pub fn joining(mut self, peers: &'a [LeaseId]) -> Self {
+        self.order.peers = peers;
+        self
+    }
+
     /// Ends these leases in the same step that begins the new one, or not at all. What they hold and
     /// their quota count as free, and their pools are tried first.
     pub fn evicting(mut self, victims: &'a [LeaseId]) -> Self {
@@ -133,6 +157,27 @@ impl<'a> Claim<'a> {
     #[inline(always)]
     pub fn try_grant(self) -> Result<Grant, Refusal> {
         self.allocator.allocate(&self.order)
+    }
+
+    /// As [`try_grant`](Self::try_grant), with a lease for each member, in the order of the request.
+    /// They begin in one step, and then each is released, resized, evicted or lost on its own.
+    ///
+    /// # Errors
+    /// A [`Refusal`], which says why.
+    ///
+    /// ```
+    /// # let engine = apportion_engine::Engine::builder().build()?;
+    /// let pools = ["a", "b", "c"].map(|name| engine.add_pool(name, "gpu:8").unwrap());
+    /// let gang = engine.request().take("gpu", 8).members_between(2, 4).build()?;
+    /// let members = engine.claim(&gang).try_grant_each()?;
+    /// assert_eq!(members.len(), 3);
+    ///
+    /// engine.remove_pool(pools[0])?;
+    /// assert_eq!(members.iter().filter(|it| engine.is_live(it.id())).count(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn try_grant_each(self) -> Result<Vec<Grant>, Refusal> {
+        self.allocator.allocate_each(&self.order)
     }
 
     /// Allocates, blocking this thread for up to `timeout` while there is no room or quota.
@@ -167,13 +212,13 @@ impl<'a> Claim<'a> {
 
     /// Records work that is already running, such as after a restart, on the pools that are named.
     ///
-    /// Capacity, quotas, cordons and labels do not stop it, so the pool or queue may be left over its
-    /// limit. Give its [ids](crate::RequestBuilder::exact) and
+    /// Capacity, quotas, cordons, labels, taints and groups do not stop it, so the pool or queue may be
+    /// left over its limit. Give its [ids](crate::RequestBuilder::exact) and
     /// [devices](crate::RequestBuilder::devices) exactly; any others are chosen as usual.
     ///
     /// # Errors
-    /// If no pool is named, the pool or queue is unknown, another lease holds one of its ids, or a
-    /// device would hold more than twice its capacity.
+    /// If no pool is named, the pool or queue is unknown, another lease holds one of its ids or tags,
+    /// or a device would hold more than twice its capacity.
     pub fn adopt(self) -> Result<Grant, Refusal> {
         self.allocator.adopt(&self.order)
     }
@@ -188,7 +233,7 @@ impl<'a> Claim<'a> {
     }
 
     /// As [`Snapshot::explain`], with this claim's [queue](Self::queue), [pool](Self::on) and
-    /// [filter](Self::only). Victims are not counted as gone.
+    /// [filter](Self::only). Victims are not counted as gone, nor peers as members.
     pub fn explain(self, snapshot: &Snapshot) -> Explanation {
         let Order { request, target, queue, only, .. } = self.order;
         let pool = if let Target::One(pool) = target { Some(pool) } else { None };

@@ -16,7 +16,7 @@ use crate::cluster::watch::Watch;
 use crate::model::error::Error;
 use crate::model::id::LeaseId;
 use crate::model::refusal::Refusal;
-use crate::model::schema::{Resource, Schema};
+use crate::model::schema::{Kind, Resource, Schema};
 use crate::request::{Request, RequestBuilder};
 use crate::snapshot::{Ledger, Snapshot};
 
@@ -37,9 +37,34 @@ impl Engine {
         Self { anchors: Anchors::new(&core), core }
     }
 
-    /// The resources that it counts.
+    /// The resources that it counts now.
     pub fn schema(&self) -> &Schema {
-        &self.core.cluster().frame.schema
+        self.core.cluster().schema()
+    }
+
+    /// Adds a resource of any kind while the engine runs, up to 1,024 in all, and returns it. If the
+    /// schema has it already, that is all. Pools can then have it, and queues a maximum of it.
+    ///
+    /// Every id, request and lease stays good, and the other resources keep their indices. A request
+    /// that does not name the new one costs what it did. One that does takes a few times as long as for
+    /// a [declared](crate::EngineBuilder::schema) resource, and allocates on the heap.
+    ///
+    /// This waits for the calls on pools and queues.
+    ///
+    /// # Errors
+    /// If the name is empty or has another kind, or a limit is passed.
+    ///
+    /// ```
+    /// # use apportion_engine::{Engine, Kind};
+    /// # let engine = Engine::builder().build()?;
+    /// engine.add_resource("fpga", Kind::Devices)?;
+    /// engine.add_pool("node-9", "cpu:8; fpga:2")?;
+    /// let lease = engine.try_allocate(&engine.request().take("fpga", 1).build()?)?;
+    /// assert!(lease.devices("fpga").eq([0]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn add_resource(&self, name: &str, kind: Kind) -> Result<Resource, Error> {
+        self.core.admin.add_resource(&self.core.allocator, name, kind)
     }
 
     /// Starts a request. Labels and named sets take a short lock here, so that allocating need not.
@@ -54,8 +79,9 @@ impl Engine {
 
     /// Allocates now or not at all.
     ///
-    /// A lease of one member makes no heap allocation, unless its ids are scattered or lie over 1,536
-    /// above its pool's lowest, or its queue is just reaching its limit.
+    /// A lease of one member makes no heap allocation, unless its ids are scattered, fresh, or lie over
+    /// 1,536 above its pool's lowest; it has device memory, a tag or an added resource; or its queue is
+    /// just reaching its limit.
     ///
     /// # Errors
     /// A [`Refusal`], which says why.
@@ -83,10 +109,10 @@ impl Engine {
 
     /// Replaces a lease by one that holds what `request` asks for, on the same pool, in one step.
     ///
-    /// The new lease has a new id. It keeps the old one's queue and key, and as many of its devices
-    /// and ids as it can. Only the request's amounts, devices and ids count. Shrinking succeeds even
-    /// where the pool is cordoned or over its capacity. With a key this may block, as
-    /// [`Claim::key`] does.
+    /// The new lease has a new id. It keeps the old one's queue, key and tags, and as many of its
+    /// devices and ids as it can. The request's labels, tolerations, pool and queue do not count, and
+    /// its groups only if the lease gains a device or an id. Shrinking succeeds even where the pool is
+    /// cordoned or over its capacity. With a key this may block, as [`Claim::key`] does.
     ///
     /// # Errors
     /// A [`Refusal`], and the lease stays as it is. Gangs cannot be resized.
@@ -151,7 +177,7 @@ impl Engine {
         checkpoint::write(self.core.cluster(), &self.ledger(), out)
     }
 
-    /// A number that grows with each change to the pools' or queues' definitions, removals and the
+    /// A number that grows with each change to the schema, pools or queues, removals and the
     /// leases lost in them included. Allocating and releasing leave it alone.
     pub fn revision(&self) -> u64 {
         self.core.admin.revision()

@@ -11,7 +11,7 @@ use crate::cluster::handle::thread_hint;
 use crate::cluster::lease::Grant;
 use crate::model::error::Error;
 use crate::model::id::{LeaseId, PoolId};
-use crate::model::placement::{Placement, no_ids};
+use crate::model::placement::Placement;
 use crate::model::refusal::Refusal;
 use crate::request::Request;
 use crate::sync::tuning::SHARDS;
@@ -103,17 +103,12 @@ impl Lease {
 
     /// The ids that it holds, such as ports.
     pub fn ids(&self, resource: &str) -> &RangeSet {
-        self.core
-            .cluster()
-            .frame
-            .schema
-            .resource(resource)
-            .map_or(no_ids(), |it| self.placements()[0].ids(it))
+        self.grant.ids(resource)
     }
 
     /// The members of a named set that it holds. This takes a short lock.
     pub fn names(&self, resource: &str) -> Vec<String> {
-        let found = self.core.cluster().frame.schema.resource(resource);
+        let found = self.core.cluster().schema().resource(resource);
         found.map_or_else(Vec::new, |it| {
             self.core.cluster().member_names.names(it, self.ids(resource))
         })
@@ -121,8 +116,7 @@ impl Lease {
 
     /// The indices of the devices that it holds, wholly or in part.
     pub fn devices(&self, resource: &str) -> impl Iterator<Item = usize> + use<> {
-        let found = self.core.cluster().frame.schema.resource(resource);
-        found.map(|it| self.placements()[0].devices(it)).into_iter().flatten()
+        self.grant.devices(resource)
     }
 
     /// Whether it is live, or was evicted or lost.

@@ -1,14 +1,14 @@
 //! The engine's calls on pools.
 
 use super::engine::Engine;
-use crate::admin::{define_capacity, define_labels};
+use crate::admin::{define, define_capacity, define_labels};
+use crate::cluster::label::Space;
 use crate::cluster::lease::LeaseInfo;
-use crate::cluster::pool::{Definition, IntoResources, PoolSpec, flatten};
+use crate::cluster::pool::{Capacity, Definition, IntoResources, PoolSpec, flatten};
 use crate::cluster::status::State;
 use crate::model::bits::bit;
 use crate::model::error::Error;
 use crate::model::id::PoolId;
-use crate::model::schema::Family;
 
 /// # Pools
 ///
@@ -18,18 +18,14 @@ impl Engine {
     ///
     /// # Errors
     /// If the name is empty or taken; if the capacity is malformed or has a resource that the schema
-    /// lacks; or if a limit is passed.
+    /// lacks; if the description contradicts itself, as with groups that overlap or that name a device
+    /// which the pool lacks; or if a limit is passed.
     pub fn add_pool(&self, name: &str, spec: impl Into<PoolSpec>) -> Result<PoolId, Error> {
-        let PoolSpec { capacity, labels, cordoned } = spec.into();
+        let (cluster, spec) = (self.core.cluster(), spec.into());
         let add = || {
-            let mut definition =
-                Definition { name: name.into(), ..Definition::blank(self.core.cluster().layout()) };
-            define_capacity(
-                self.core.cluster(),
-                &mut definition,
-                capacity.map_err(Error::invalid)?,
-            )?;
-            define_labels(self.core.cluster(), &mut definition, &labels)?;
+            let (mut definition, cordoned) =
+                (Definition::named(name, cluster.layout()), spec.cordoned);
+            define(cluster, &mut definition, spec)?;
             self.core.admin.add_pool(&self.core.allocator, definition, cordoned)
         };
         add().map_err(|error| error.context(format_args!("cannot add pool \"{name:.80}\"")))
@@ -40,9 +36,34 @@ impl Engine {
         self.core.admin.pool_id(self.core.cluster(), name)
     }
 
+    /// The name of a pool, unless it has been removed. This is lock-free.
+    pub fn pool_name(&self, pool: PoolId) -> Option<String> {
+        let cluster =
+            Some(self.core.cluster()).filter(|it| it.frame.incarnation == pool.incarnation)?;
+        cluster
+            .view(pool.index, None, |view| {
+                Some(view.filter(|it| it.id() == pool)?.name().to_owned())
+            })
+            .1
+    }
+
+    /// Replaces a pool's whole description in one step: its capacity, labels, taints, groups and device
+    /// memory. Its leases stay, and so do a cordon and the devices that are out of service.
+    ///
+    /// # Errors
+    /// If the pool is unknown, or as for [`add_pool`](Self::add_pool).
+    pub fn update_pool(&self, pool: PoolId, spec: impl Into<PoolSpec>) -> Result<(), Error> {
+        let spec = spec.into();
+        self.core.admin.change_pool(&self.core.allocator, pool, |definition, state| {
+            *state = if spec.cordoned { State::Cordoned } else { *state };
+            define(self.core.cluster(), definition, spec)
+        })
+    }
+
     /// Replaces a pool's capacity. Its leases stay, even if that leaves it
     /// [over-committed](crate::PoolView::is_overcommitted); nothing more is then granted of what is
-    /// over. With fewer devices, it is the highest-numbered that go.
+    /// over. With fewer devices, it is the highest-numbered that go. Its groups stay as they were
+    /// described, so what comes back is in the same group again.
     ///
     /// # Errors
     /// If the pool is unknown, or as for [`add_pool`](Self::add_pool).
@@ -65,7 +86,33 @@ impl Engine {
         let labels: Vec<_> =
             labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
         self.core.admin.change_pool(&self.core.allocator, pool, |definition, _| {
-            define_labels(self.core.cluster(), definition, &labels)
+            define_labels(self.core.cluster(), definition, Space::Label, &labels)
+        })
+    }
+
+    /// Gives a pool a [taint](PoolSpec::taint), in place of any that it has under that key. Its leases
+    /// stay.
+    ///
+    /// # Errors
+    /// If the pool is unknown, the key is empty, or a limit is passed.
+    pub fn taint(&self, pool: PoolId, key: &str, value: &str) -> Result<(), Error> {
+        self.set_taint(pool, key, Some(value))
+    }
+
+    /// Takes away a pool's taint with this key, if it has one.
+    ///
+    /// # Errors
+    /// If the pool is unknown.
+    pub fn untaint(&self, pool: PoolId, key: &str) -> Result<(), Error> {
+        self.set_taint(pool, key, None)
+    }
+
+    fn set_taint(&self, pool: PoolId, key: &str, value: Option<&str>) -> Result<(), Error> {
+        self.core.admin.change_pool(&self.core.allocator, pool, |definition, _| {
+            let old = definition.labels_in(Space::Taint).to_vec();
+            let others = old.iter().map(|it| (it.key(), it.value())).filter(|it| it.0 != key);
+            let taints: Vec<_> = others.chain(value.map(|value| (key, value))).collect();
+            define_labels(self.core.cluster(), definition, Space::Taint, &taints)
         })
     }
 
@@ -115,14 +162,14 @@ impl Engine {
         device: usize,
         disabled: bool,
     ) -> Result<(), Error> {
-        let kind = self.schema().require(resource)?.among(Family::Devices);
+        let kind = self.schema().require(resource)?;
         self.core.admin.change_pool(&self.core.allocator, pool, |definition, _| {
-            let kind = kind.filter(|&kind| device < definition.device_counts[kind].into());
-            let kind = kind.ok_or_else(|| {
-                Error::invalid(format!("{pool} has no {resource} device {device}"))
-            })?;
-            definition.disabled[kind] =
-                definition.disabled[kind] & !bit(device) | u64::from(disabled) << device;
+            let mut devices = definition.devices(kind);
+            if device >= devices.count.into() {
+                return Err(Error::invalid(format!("{pool} has no {resource} device {device}")));
+            }
+            devices.disabled = devices.disabled & !bit(device) | u64::from(disabled) << device;
+            definition.set(kind, Capacity::Devices(devices));
             Ok(())
         })
     }

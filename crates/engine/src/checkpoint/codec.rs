@@ -84,7 +84,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// A count of things that each take a byte or more, so that none is read past the end.
-    fn count(&mut self) -> Result<usize, Error> {
+    pub(super) fn count(&mut self) -> Result<usize, Error> {
         Some(self.number()?)
             .filter(|&count| count <= self.0.len())
             .ok_or_else(|| damaged("a count is too large"))

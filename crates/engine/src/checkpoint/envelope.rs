@@ -6,13 +6,13 @@ use super::codec::damaged;
 use crate::model::error::{Error, ErrorKind};
 
 const MAGIC: &[u8; 8] = b"APPORTN\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The magic, the version, the body's length, and a checksum of those.
 const HEADER: usize = 8 + 4 + 8 + 4;
 
-pub(super) fn seal(body: &[u8], mut out: impl Write) -> Result<(), Error> {
+pub(super) fn seal(version: u32, body: &[u8], mut out: impl Write) -> Result<(), Error> {
     let mut header =
-        [&MAGIC[..], &VERSION.to_le_bytes(), &(body.len() as u64).to_le_bytes()].concat();
+        [&MAGIC[..], &version.to_le_bytes(), &(body.len() as u64).to_le_bytes()].concat();
     header.extend(checksum(&header));
     let written =
         [&header, body, &checksum(body)].into_iter().try_for_each(|part| out.write_all(part));
@@ -21,8 +21,8 @@ pub(super) fn seal(body: &[u8], mut out: impl Write) -> Result<(), Error> {
         .map_err(|error| Error::io("cannot write the checkpoint", error))
 }
 
-/// Reads one checkpoint and nothing after it, and returns its body once that has checked out.
-pub(super) fn open(mut input: impl Read) -> Result<Vec<u8>, Error> {
+/// Reads one checkpoint and nothing after it, and returns its version and body once they check out.
+pub(super) fn open(mut input: impl Read) -> Result<(u32, Vec<u8>), Error> {
     let header = read_up_to(&mut input, HEADER as u64)?;
     if !header.starts_with(&MAGIC[..MAGIC.len().min(header.len())]) {
         return Err(Error::new(ErrorKind::Damaged, "this is not a checkpoint"));
@@ -39,7 +39,7 @@ pub(super) fn open(mut input: impl Read) -> Result<Vec<u8>, Error> {
     if version == 0 {
         return Err(damaged("there is no format 0"));
     }
-    verified(read_up_to(&mut input, length.saturating_add(4))?, length)
+    Ok((version as u32, verified(read_up_to(&mut input, length.saturating_add(4))?, length)?))
 }
 
 /// Memory grows with what arrives, not with what the header claims.

@@ -2,6 +2,7 @@
 
 mod codec;
 mod envelope;
+mod load;
 mod read;
 mod write;
 

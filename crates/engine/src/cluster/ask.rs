@@ -2,49 +2,74 @@
 
 use crate::cluster::index::Need;
 use crate::cluster::label::{Constraint, Constraints};
-use crate::cluster::pool::{Demand, IdDemand, PoolView};
+use crate::cluster::pool::{Demand, PoolView, Want};
 use crate::model::id::PoolId;
-use crate::model::schema::{Family, Resource, Tags};
+use crate::model::obstacle::{Obstacle, ObstacleKind};
+use crate::model::schema::Resource;
 
 /// What each of some like members asks for. A request that is no gang has one ask, of one member.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Ask {
     pub(crate) count: usize,
+    /// How many more members it takes if there is room.
+    pub(crate) optional: usize,
     pub(crate) demand: Demand,
     pub(crate) need: Need,
     pub(crate) selector: Selector,
     pub(crate) preferences: Vec<Constraint>,
-    pub(crate) tags: Tags,
+    /// What a pool must have for `demand` to fit. Only a search needs to know.
+    pub(crate) features: Vec<Constraint>,
 }
 
 /// The pools that an [`Ask`] may go on, room aside. Asks that have the same conditions have equal
 /// selectors, so it can key a cache.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
+    /// Those that list values come first.
     pub(crate) constraints: Vec<Constraint>,
+    /// One for each key.
+    pub(crate) tolerations: Vec<Constraint>,
+    pub(crate) tolerates_all: bool,
     pub(crate) pool: Option<PoolId>,
 }
 
 impl Selector {
-    /// Whether it allows `pool`.
+    /// Whether it allows `pool`, by its labels and its taints.
     pub fn allows(&self, pool: &PoolView<'_>) -> bool {
+        self.names_no_other(pool) && self.required().hold_for(&pool.definition.labels)
+    }
+
+    /// Why it does not allow `pool`.
+    pub(crate) fn obstacle(&self, pool: &PoolView<'_>) -> Option<Obstacle> {
+        match self.names_no_other(pool) {
+            true => self.required().obstacle(&pool.definition.labels),
+            false => Some(Obstacle::new(ObstacleKind::Excluded)),
+        }
+    }
+
+    fn names_no_other(&self, pool: &PoolView<'_>) -> bool {
         self.pool.is_none_or(|only| only == pool.id())
-            && Constraints::new(&self.constraints).hold_for(&pool.definition.labels)
+    }
+
+    #[inline(always)]
+    fn required(&self) -> Constraints<'_> {
+        Constraints::new(&self.constraints, (!self.tolerates_all).then_some(&self.tolerations))
     }
 }
 
 impl Ask {
     #[inline(always)]
     pub(crate) fn required(&self) -> Constraints<'_> {
-        Constraints::new(&self.selector.constraints)
+        self.selector.required()
     }
 
-    /// The number of members.
+    /// The number of members; of an [elastic](crate::RequestBuilder::members_between) gang, the least.
     pub fn count(&self) -> usize {
         self.count
     }
 
-    /// The units that each member asks for, by [`Resource::index`].
+    /// The units that each member asks for, by [`Resource::index`]. It stops short of any resources
+    /// that have been [added](crate::Engine::add_resource) since the request was built.
     #[inline]
     pub fn units(&self) -> &[u64] {
         &self.demand.units
@@ -54,14 +79,17 @@ impl Ask {
     /// of one, `(2, 10_000)` for two whole ones, and `(0, 0)` for none.
     #[inline]
     pub fn devices(&self, resource: Resource) -> (usize, u64) {
-        let demand =
-            self.tags.ordinal(resource, Family::Devices).map(|kind| self.demand.devices[kind]);
-        demand.map_or((0, 0), |demand| (demand.count.into(), demand.share.into()))
+        let found = self.demand.wants.iter().find(|(it, _)| it.name_hash() == resource.name_hash());
+        match found {
+            Some((_, Want::Devices(wanted))) => (wanted.count.into(), wanted.share.into()),
+            _ => (0, 0),
+        }
     }
 
-    /// The conditions on labels that a pool must meet.
+    /// The conditions on labels that list values. Only the [selector](Self::selector) has them all.
     pub fn constraints(&self) -> &[Constraint] {
-        &self.selector.constraints
+        let all = &self.selector.constraints;
+        &all[..all.partition_point(Constraint::lists_values)]
     }
 
     /// The one pool that it must go on, if it names one.
@@ -69,15 +97,18 @@ impl Ask {
         self.selector.pool
     }
 
-    /// Its constraints and its pool together, as one key.
+    /// Its constraints, tolerations and pool together, as one key.
     pub fn selector(&self) -> &Selector {
         &self.selector
     }
 
-    /// Whether it asks for particular ids or devices, or for ids in a row. If not, the free amounts
-    /// and device shares of a pool that it allows settle whether it fits.
+    /// Whether it asks for particular ids or devices, ids in a row, a group, a device's memory, or to
+    /// be kept apart. If not, the free amounts and device shares of a pool that it allows settle
+    /// whether it fits.
     pub fn is_particular(&self) -> bool {
-        self.demand.ids.iter().any(IdDemand::is_particular)
-            || self.demand.devices.iter().any(|demand| demand.pinned != 0)
+        let Demand { wants, groups, tags, .. } = &self.demand;
+        wants.iter().any(|(_, want)| want.is_particular())
+            || groups.iter().any(|rule| rule.is_required)
+            || !tags.is_empty()
     }
 }

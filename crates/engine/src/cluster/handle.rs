@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 use hashbrown::HashMap;
 
-use super::lease::{Grant, RecordStock};
+use super::lease::RecordStock;
 use super::live::Cluster;
 use super::object::Object;
 use super::policy::PolicyState;
@@ -53,14 +53,22 @@ pub(crate) struct Local {
 
 /// Text for refusals. Each handle has its own copies, so that refusals share no reference count.
 pub(crate) struct Names {
-    resources: Box<[(Resource, Arc<str>)]>,
+    /// Of the declared resources.
+    resources: Box<[Arc<str>]>,
     /// By index.
     queues: HashMap<u32, (QueueId, Arc<str>)>,
 }
 
 impl Names {
-    pub(crate) fn shortfall(&self, resource: usize, asked: u64, available: u64) -> Shortfall {
-        let (resource, name) = self.resources[resource].clone();
+    pub(crate) fn shortfall(
+        &self,
+        cluster: &Cluster,
+        resource: Resource,
+        asked: u64,
+        available: u64,
+    ) -> Shortfall {
+        let own = self.resources.get(resource.index()).cloned();
+        let name = own.unwrap_or_else(|| cluster.schema().shared_name(resource));
         Shortfall { resource, name, asked, available }
     }
 
@@ -85,10 +93,9 @@ pub(crate) struct Tallies {
 
 impl Tallies {
     #[inline]
-    pub(crate) fn count(&self, result: &Result<Grant, Refusal>) {
-        match result.as_ref().map_err(Refusal::kind) {
-            Ok(grant) if grant.is_new => self.grants.increment(),
-            Ok(_) => {}
+    pub(crate) fn count(&self, begun: Result<usize, &Refusal>) {
+        match begun.map_err(Refusal::kind) {
+            Ok(leases) => (0..leases).for_each(|_| self.grants.increment()),
             Err(RefusalKind::NeverFits) => self.refusals[0].increment(),
             Err(RefusalKind::NotNow) => self.refusals[1].increment(),
             Err(RefusalKind::OverQuota) => self.refusals[2].increment(),
@@ -160,7 +167,7 @@ impl Handles {
 
 impl Handle {
     fn new(store: &Store<Object>, schema: &Schema, id: usize) -> Self {
-        let resources = schema.resources().map(|it| (it, schema.name(it).into())).collect();
+        let resources = schema.resources().map(|it| schema.name(it).into()).collect();
         let (previous, victims, records, edits) = Default::default();
         let names = Names { resources, queues: HashMap::new() };
         let scratch = Scratch { policy: PolicyState::new(id), names, previous, victims };

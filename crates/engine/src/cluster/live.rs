@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::additions::Additions;
 use super::handle::{Handles, Held};
 use super::index::Index;
 use super::label::{Constraints, Labels};
@@ -12,8 +13,8 @@ use super::object::{LATE_LEASES, Object, TREE, details_cell};
 use super::pool::capacity::Ceiling;
 use super::pool::members::MemberNames;
 use super::pool::{
-    Definition, Demand, FreeIds, IdDemand, MAX_POOL_LINES, Pages, Pick, PoolView, Room, copy_pool,
-    pool_cells, room_lines,
+    Definition, Demand, FreeIds, IdDemand, MAX_POOL_LINES, MainLine, Pages, Pick, PoolView, Room,
+    Supply, Topologies, copy_pool, pool_cells, room_lines,
 };
 use super::queue::{Accounts, Tree};
 use super::status::{State, Status};
@@ -24,20 +25,24 @@ use crate::model::id::{LeaseId, PoolId, QueueId};
 use crate::model::layout::{Layout, MAX_PAGES, MAX_WIDE_LINES};
 use crate::model::limits::{Full, MAX_QUEUES};
 use crate::model::placement::no_ids;
+use crate::model::schema::{Resource, Schema};
 use crate::sync::AtomicU64;
 use crate::sync::Ordering::SeqCst;
 
 /// The shared state. Each part keeps its own invariants; a [`Transaction`] changes them together.
 pub(crate) struct Cluster {
+    /// With the declared resources alone.
     pub(crate) frame: Frame,
+    additions: Additions,
     pub(crate) store: Store<Object>,
     pub(crate) handles: Handles,
     pub(crate) index: Index,
     pub(crate) labels: Labels,
     pub(crate) accounts: Accounts,
     pub(crate) member_names: MemberNames,
-    /// By resource.
-    pub(crate) ceilings: Box<[Ceiling]>,
+    pub(crate) topologies: Topologies,
+    /// By declared resource.
+    ceilings: Box<[Ceiling]>,
     restored: Restored,
     /// Pools whose cells exist, present or not.
     places: AtomicU64,
@@ -58,6 +63,8 @@ impl Cluster {
             labels: Labels::new(*max_pools),
             accounts: Accounts::default(),
             member_names: MemberNames::new(layout.id_resources),
+            topologies: Topologies::default(),
+            additions: Additions::default(),
             ceilings: schema.resources().map(|_| Ceiling::default()).collect(),
             places: AtomicU64::new(0),
             frame,
@@ -77,6 +84,41 @@ impl Cluster {
     #[inline]
     pub(crate) fn layout(&self) -> &Layout {
         &self.frame.layout
+    }
+
+    /// The newest frame, which has every resource of whatever the caller has read.
+    #[inline]
+    pub(crate) fn latest(&self) -> &Frame {
+        self.frame_before(u64::MAX)
+    }
+
+    #[inline]
+    pub(crate) fn frame_before(&self, cut: u64) -> &Frame {
+        self.additions.frame_before(cut).unwrap_or(&self.frame)
+    }
+
+    #[inline]
+    pub(crate) fn schema(&self) -> &Schema {
+        &self.latest().schema
+    }
+
+    /// The schema as it was when it had this many resources.
+    #[inline]
+    pub(crate) fn schema_of(&self, resources: usize) -> &Schema {
+        let addition = resources.checked_sub(self.frame.schema.len() + 1);
+        &addition.and_then(|it| self.additions.get(it)).map_or(&self.frame, |it| &it.frame).schema
+    }
+
+    /// Moves on to a `schema` with one more resource. Only the administrator calls this.
+    pub(crate) fn extend_schema(&self, schema: Schema) {
+        self.additions.push(Frame { schema, ..self.frame }, self.store.clock());
+    }
+
+    pub(crate) fn ceiling(&self, resource: Resource) -> &Ceiling {
+        match resource.index().checked_sub(self.ceilings.len()) {
+            None => &self.ceilings[resource.index()],
+            Some(number) => &self.additions.get(number).expect("it has been added").ceiling,
+        }
     }
 
     #[inline]
@@ -131,19 +173,25 @@ impl Cluster {
         self.store.read_object(details_cell(pool), |it| read(&it.details().definition))
     }
 
-    /// Whether a pool's labels meet `constraints`. A caller that has read the pool's main line first
+    /// Whether a pool's labels and taints meet `constraints`. A caller that has read the pool's main line first
     /// can rely on the answer for as long as that line stands.
     #[inline]
     pub(crate) fn has_labels(&self, pool: u32, constraints: Constraints<'_>) -> bool {
-        constraints.is_empty()
+        self.labels.allow_all(constraints)
             || (self.labels.allows(constraints, pool)).unwrap_or_else(|| {
                 self.with_definition(pool, |it| constraints.hold_for(&it.labels))
             })
     }
 
-    /// A pool's id, unless at some instant it is closed or lacks room for `demand`.
+    /// A pool's id, unless at some instant it is closed or lacks room for `demand`; or, if that is to
+    /// be *tight*, lacks it in one group of each kind that is preferred.
     #[inline(always)]
-    pub(crate) fn pool_with_room(&self, pool: u32, demand: &Demand) -> Option<PoolId> {
+    pub(crate) fn pool_with_room(
+        &self,
+        pool: u32,
+        demand: &Demand,
+        is_tight: bool,
+    ) -> Option<PoolId> {
         if !demand.ids.is_empty() {
             self.prefetch(pool, true);
         }
@@ -151,16 +199,23 @@ impl Cluster {
         let (status, is_narrow) =
             (Status::of(&main.image), room_lines(self.layout(), &main.image) == 1);
         (status.state == State::Open).then_some(())?;
-        let fits = Room::fit_main(self.layout(), &main.image, demand, Pick::default()).is_some();
+        let fits = Room::fit_main(&main.image, demand, Pick::default(), u64::MAX).is_some();
+        let id = self.frame.pool_id(pool, status.generation);
         if is_narrow && !fits {
             None
-        } else if fits
+        } else if !(fits
             && demand.is_narrow()
-            && demand.ids.first().is_none_or(|it| self.first_page_has(pool, it))
+            && demand.ids.first().is_none_or(|it| self.first_page_has(pool, it)))
         {
-            Some(self.frame.pool_id(pool, status.generation))
+            self.whole_pool_with_room(pool, demand, is_tight)
+        } else if demand.groups.is_empty() {
+            Some(id)
         } else {
-            self.whole_pool_with_room(pool, demand)
+            match self.has_groups(pool, &main.image, demand, is_tight) {
+                Some(true) => Some(id),
+                Some(false) if main.is_current() => None,
+                _ => self.whole_pool_with_room(pool, demand, is_tight),
+            }
         }
     }
 
@@ -170,12 +225,29 @@ impl Cluster {
     }
 
     #[inline(never)]
-    fn whole_pool_with_room(&self, pool: u32, demand: &Demand) -> Option<PoolId> {
-        let has_room = |pool: &PoolView<'_>| {
-            !pool.is_cordoned()
-                && pool.room().fit(demand, Pick::default()).is_some()
-                && demand.wanted_ids().all(|(ordinal, wanted)| wanted.fits(pool.free_of(ordinal)))
-        };
+    fn has_groups(&self, pool: u32, main: &Image, demand: &Demand, is_tight: bool) -> Option<bool> {
+        Some(self.supply(pool, main, demand, Pick::default())?.narrow(&demand.groups, is_tight))
+    }
+
+    /// What a narrow `demand` could take of a pool's groups, if its `main` line and first page tell.
+    #[inline(always)]
+    pub(crate) fn supply<'a>(
+        &'a self,
+        pool: u32,
+        main: &Image,
+        demand: &'a Demand,
+        pick: Pick,
+    ) -> Option<Supply<'a>> {
+        let topology = self.topologies.of(main)?;
+        let page = demand.ids.first().map(|_| self.store.read(Cell::page(pool, 0, 0)).image);
+        let free = MainLine { layout: self.layout(), main, page };
+        free.suffices_for(topology)
+            .then(|| Supply::new(topology, demand, &free, |_| pick.preferred))
+    }
+
+    #[inline(never)]
+    fn whole_pool_with_room(&self, pool: u32, demand: &Demand, is_tight: bool) -> Option<PoolId> {
+        let has_room = |pool: &PoolView<'_>| !pool.is_cordoned() && pool.fits(demand, is_tight);
         self.view(pool, None, |view| Some(view.filter(has_room)?.id())).1
     }
 
@@ -222,7 +294,7 @@ impl Cluster {
     pub(crate) fn lease(&self, id: LeaseId) -> Option<LeaseInfo> {
         let (mut entries, lease) = (Vec::new(), self.records().find(id)?);
         lease.read(&mut entries).then_some(())?;
-        let payload = Payload { frame: &self.frame, entries: &entries };
+        let payload = Payload { frame: self.latest(), entries: &entries };
         let queue =
             payload.queue().map(|it| self.frame.queue_id(it, self.queue_status(it).generation));
         // Asked last: a queue outlives its leases, so this vouches for the generation too.
@@ -238,11 +310,12 @@ impl Cluster {
         txn: Option<&Transaction<'_>>,
         mut look: impl FnMut(Option<PoolView<'_>>) -> R,
     ) -> (Version, R) {
-        let (frame, mut lines) = (&self.frame, SmallVec::<[Image; MAX_POOL_LINES]>::new());
+        let mut lines = SmallVec::<[Image; MAX_POOL_LINES]>::new();
         if let Some(txn) = txn.filter(|txn| txn.has_pool(pool)) {
             let main = txn.peek(Cell::pool(pool));
             copy_pool(self.layout(), pool, main, |cell| txn.peek(cell), |line| lines.push(line));
-            let shown = txn.with_details(pool, |it| look(PoolView::new(frame, pool, &lines, it)));
+            let shown =
+                txn.with_details(pool, |it| look(PoolView::new(self.latest(), pool, &lines, it)));
             return (Version::NEVER_SEEN, shown);
         }
         loop {
@@ -254,7 +327,8 @@ impl Cluster {
             let read = |cell| self.store.read(cell).image;
             copy_pool(self.layout(), pool, main.image, read, |line| lines.push(line));
             let shown = self.store.read_object(details_cell(pool), |it| {
-                main.is_current().then(|| look(PoolView::new(frame, pool, &lines, it.details())))
+                main.is_current()
+                    .then(|| look(PoolView::new(self.latest(), pool, &lines, it.details())))
             });
             if let Some(result) = shown {
                 return (main.version(), result);

@@ -1,5 +1,6 @@
 //! What the cells hold: pools, queues and leases, and the indexes over them.
 
+mod additions;
 pub(crate) mod amounts;
 pub(crate) mod ask;
 pub(crate) mod handle;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lease::Name;
 use super::pool::Details;
-use super::queue::Tree;
+use super::queue::{AddedHeadroom, Tree};
 use crate::mcas::Cell;
 
 /// The tree of queues.
@@ -24,6 +24,7 @@ pub(crate) enum Object {
     Tree(Arc<Tree>),
     Details(Arc<Details>),
     Leases(Arc<[Name]>),
+    Headroom(Arc<AddedHeadroom>),
 }
 
 impl Object {
@@ -41,6 +42,11 @@ impl Object {
     pub(crate) fn details_mut(&mut self) -> &mut Details {
         let Self::Details(details) = self else { unreachable!("not a pool's cell") };
         Arc::make_mut(details)
+    }
+
+    pub(crate) fn headroom_mut(&mut self) -> &mut AddedHeadroom {
+        let Self::Headroom(headroom) = self else { unreachable!("not an account's cell") };
+        Arc::make_mut(headroom)
     }
 
     pub(crate) fn leases(&self) -> &[Name] {

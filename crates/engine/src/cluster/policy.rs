@@ -90,7 +90,8 @@ impl Choice {
 
 /// The pools as the attempt in progress sees them: live, less what its earlier members took.
 pub(crate) trait Candidates {
-    fn schema(&self) -> &Schema;
+    /// The schema as it was when it had this many resources, or else the declared ones.
+    fn schema(&self, resources: usize) -> &Schema;
     fn incarnation(&self) -> u32;
     fn places(&self) -> u32;
     fn first_fit(&self, pools: Range<u32>) -> Option<PoolId>;
@@ -125,7 +126,7 @@ pub(crate) enum Advice {
 
 /// A [`Policy`]'s view of the member to place, and of the pools as they are now.
 ///
-/// "Fits" takes in everything: room, devices, ids, labels, and what earlier members of the same
+/// "Fits" takes in everything: room, devices, ids, groups, labels, taints, and what earlier members of the same
 /// gang have taken. Other threads go on allocating meanwhile.
 pub struct Search<'a> {
     cluster: &'a dyn Candidates,
@@ -158,9 +159,14 @@ impl<'a> Search<'a> {
         self.ask
     }
 
-    /// The engine's schema.
+    /// The engine's schema as it was when the request was built, which the ask's units follow.
     pub fn schema(&self) -> &'a Schema {
-        self.cluster.schema()
+        self.cluster.schema(self.ask.units().len())
+    }
+
+    /// The resources that the engine was built with.
+    pub(crate) fn declared(&self) -> &'a Schema {
+        self.cluster.schema(0)
     }
 
     /// A number that tells this engine from the process's others, for a policy that keeps state and

@@ -156,6 +156,18 @@ impl<'a, V> Txn<'a, V> {
         self.buffers.values.entry(place).or_insert_with(|| self.store.read_object(cell, V::clone))
     }
 
+    /// As `edit_object`, for a cell that may never have named one.
+    pub(crate) fn edit_object_or(&mut self, cell: Cell, first: impl FnOnce() -> V) -> &mut V
+    where
+        V: Clone,
+    {
+        let place = self.include(cell);
+        if self.buffers.images[place].header == 0 {
+            self.buffers.values.entry(place).or_insert_with(first);
+        }
+        self.edit_object(cell)
+    }
+
     pub(crate) fn set_object(&mut self, cell: Cell, value: V) {
         let place = self.include(cell);
         self.buffers.values.insert(place, value);

@@ -1,4 +1,5 @@
-//! What is fixed when an engine is built, and needed to read any of its state.
+//! What is needed to read any of an engine's state. An engine gets a new frame only when a
+//! resource is added, and that differs only in its schema.
 
 use apportion_resources::Quantity;
 

@@ -1,12 +1,13 @@
-//! Where the schema's resources lie in the cache lines of pools and queues.
+//! Where the declared resources lie in the cache lines of pools and queues.
 //!
 //! Every schema has the same first line, so the fast path is compiled once, with no loops. A pool's
 //! *main* line has four scalars and eight devices of the first kind; an account's has the same
 //! scalars, that kind's total, and the count of the first resource of ids. Whatever else there is
-//! follows in further lines, which a request that names none of it seldom touches.
+//! follows in further lines, which a request that names none of it seldom touches. Resources that are
+//! added later have no place in any line, so the layout never changes.
 
-use super::limits::{MAX_DEVICE_KINDS, MAX_DEVICES, MAX_RESOURCES, MAX_SCALARS};
-use super::schema::{Family, Schema, Tags};
+use super::limits::{MAX_DECLARED, MAX_DEVICE_KINDS, MAX_DEVICES, MAX_SCALARS};
+use super::schema::{Family, NameHash, Schema};
 
 /// The words of a line, after the cell's own word and a header.
 pub(crate) const LINE_WORDS: usize = 6;
@@ -36,6 +37,14 @@ pub(crate) enum Content {
     Devices(usize, usize),
 }
 
+/// What a placement knows of its schema: the declared kinds of device, and the first resource of
+/// ids. Sharing the schema itself would have every grant write one reference count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Hashes {
+    pub(super) devices: [NameHash; MAX_DEVICE_KINDS],
+    pub(super) first_ids: NameHash,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub(crate) scalars: usize,
@@ -49,9 +58,9 @@ pub(crate) struct Layout {
     /// Whether every pool needs its wide lines, and not only those with many devices.
     pub(crate) is_always_wide: bool,
     pub(crate) account_lines: usize,
-    pub(crate) tags: Tags,
+    pub(crate) hashes: Hashes,
     /// By resource, counted from the start of an account's first line.
-    account_words: [u8; MAX_RESOURCES],
+    account_words: [u8; MAX_DECLARED],
 }
 
 impl Layout {
@@ -62,18 +71,21 @@ impl Layout {
         let words =
             scalars.max(MAIN_SCALARS) + (device_kinds * device_words).max(MAIN_DEVICE_WORDS);
 
-        let (mut account_words, mut next) = ([0; MAX_RESOURCES], LINE_WORDS);
-        for resource in schema.resources() {
-            account_words[resource.index()] = match (resource.kind().family(), resource.ordinal()) {
-                (Family::Scalar, ordinal @ ..MAIN_SCALARS) => ordinal,
-                (Family::Devices, 0) => MAIN_SCALARS,
-                (Family::Ids, 0) => MAIN_SCALARS + 1,
+        let (mut account_words, mut next) = ([0; MAX_DECLARED], LINE_WORDS);
+        for resource in schema.declared() {
+            account_words[resource.index()] = match (resource.family(), resource.ordinal()) {
+                (Family::Scalar, Some(ordinal @ ..MAIN_SCALARS)) => ordinal,
+                (Family::Devices, Some(0)) => MAIN_SCALARS,
+                (Family::Ids, Some(0)) => MAIN_SCALARS + 1,
                 _ => {
                     next += 1;
                     next - 1
                 }
             } as u8;
         }
+        let hash =
+            |family, at| schema.of(family).nth(at).map(|it| it.name_hash()).unwrap_or_default();
+        let devices = std::array::from_fn(|kind| hash(Family::Devices, kind));
         Self {
             scalars,
             id_resources,
@@ -83,7 +95,7 @@ impl Layout {
             wide_lines: words.div_ceil(LINE_WORDS).max(2) - 1,
             is_always_wide: scalars > MAIN_SCALARS || device_kinds > 1,
             account_lines: next.div_ceil(LINE_WORDS),
-            tags: Tags::of(schema),
+            hashes: Hashes { devices, first_ids: hash(Family::Ids, 0) },
             account_words,
         }
     }
@@ -94,6 +106,7 @@ impl Layout {
         self.scalars + self.id_resources
     }
 
+    /// The declared resources.
     #[inline]
     pub(crate) fn resources(&self) -> usize {
         self.counted() + self.device_kinds
@@ -132,10 +145,10 @@ impl Layout {
         })
     }
 
-    /// Where in an account a resource is.
+    /// Where in an account a resource is, if it was declared.
     #[inline]
-    pub(crate) fn account(&self, resource: usize) -> Position {
-        position(self.account_words[resource].into())
+    pub(crate) fn account(&self, resource: usize) -> Option<Position> {
+        self.account_words[..self.resources()].get(resource).map(|&word| position(word.into()))
     }
 }
 
@@ -170,7 +183,7 @@ mod tests {
                 assert_eq!(layout.content(position), Some(content));
             }
             let in_accounts: BTreeSet<_> =
-                (0..layout.resources()).map(|it| layout.account(it)).collect();
+                (0..layout.resources()).filter_map(|it| layout.account(it)).collect();
             assert_eq!(in_accounts.len(), layout.resources());
             assert!(in_accounts.iter().all(|&(line, _)| line < layout.account_lines));
         }

@@ -3,12 +3,18 @@
 pub(crate) const MAX_SCALARS: usize = 16;
 pub(crate) const MAX_ID_RESOURCES: usize = 8;
 pub(crate) const MAX_DEVICE_KINDS: usize = 4;
-pub(crate) const MAX_RESOURCES: usize = MAX_SCALARS + MAX_ID_RESOURCES + MAX_DEVICE_KINDS;
+/// The resources that an engine is built with.
+pub(crate) const MAX_DECLARED: usize = MAX_SCALARS + MAX_ID_RESOURCES + MAX_DEVICE_KINDS;
+/// Those, and the ones that are added while it runs.
+pub(crate) const MAX_RESOURCES: usize = 1024;
 pub(crate) const MAX_DEVICES: usize = 64;
 pub(crate) const MAX_MEMBERS: usize = 4096;
 pub(crate) const MAX_QUEUES: usize = u16::MAX as usize;
 pub(crate) const MAX_QUEUE_DEPTH: usize = 64;
 pub(crate) const MAX_LABELS: usize = 1024;
+pub(crate) const MAX_TAINTS: usize = 64;
+/// For one member.
+pub(crate) const MAX_TAGS: usize = 64;
 /// The longest name, label, queue path or key, in bytes.
 pub(crate) const MAX_TEXT: usize = 4096;
 /// Free amounts are signed, so that a pool can be over its capacity.

@@ -7,6 +7,7 @@ pub(crate) mod frame;
 pub(crate) mod id;
 pub(crate) mod layout;
 pub(crate) mod limits;
+pub(crate) mod obstacle;
 pub(crate) mod placement;
 pub(crate) mod refusal;
 pub(crate) mod schema;

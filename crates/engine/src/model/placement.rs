@@ -4,16 +4,14 @@ use std::fmt;
 
 use apportion_ranges::RangeSet;
 
-use crate::model::bits::ones;
+use crate::model::bits::{bit, ones};
 use crate::model::id::PoolId;
-use crate::model::layout::Layout;
+use crate::model::layout::{Hashes, Layout};
 use crate::model::limits::MAX_DEVICE_KINDS;
-use crate::model::schema::{Family, Resource, Tags};
+use crate::model::schema::{Family, Kind, NameHash, Resource};
 
-/// For each kind of device, a set of them.
+/// For each declared kind of device, a set of them.
 pub(crate) type DeviceMasks = [u64; MAX_DEVICE_KINDS];
-/// For each kind of device, the share of each one that is held.
-pub(crate) type Shares = [u16; MAX_DEVICE_KINDS];
 
 /// Where one member of a lease is: its pool, and the devices and ids that it got there.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -22,49 +20,46 @@ pub struct Placement {
     pub(crate) devices: DeviceMasks,
     /// Of the first resource of ids. It is inline, so ports need no heap.
     first_ids: RangeSet,
-    /// Of the others, up to the last of which it holds any.
-    later_ids: Box<[RangeSet]>,
-    tags: Tags,
+    /// Its other ids, and its devices of added kinds, in order of resource.
+    rest: Box<[(Resource, RangeSet)]>,
+    hashes: Hashes,
 }
 
 impl Placement {
     #[inline(always)]
     pub(crate) fn new(layout: &Layout, pool: PoolId, devices: DeviceMasks) -> Self {
-        Self {
-            pool,
-            devices,
-            first_ids: RangeSet::new(),
-            later_ids: Box::default(),
-            tags: layout.tags,
-        }
+        let (first_ids, rest) = Default::default();
+        Self { pool, devices, first_ids, rest, hashes: layout.hashes }
     }
 
     /// One that has only the first kind of device, and the first resource of ids.
     #[inline(always)]
-    pub(crate) fn narrow(layout: &Layout, pool: PoolId, devices: u64, ids: RangeSet) -> Self {
-        Self {
-            pool,
-            devices: [devices, 0, 0, 0],
-            first_ids: ids,
-            later_ids: Box::default(),
-            tags: layout.tags,
-        }
+    pub(crate) fn narrow(layout: &Layout, pool: PoolId, devices: u64, first_ids: RangeSet) -> Self {
+        let devices = [devices, 0, 0, 0];
+        Self { pool, devices, first_ids, rest: Box::default(), hashes: layout.hashes }
     }
 
     /// The set of a resource of which it is about to hold some ids.
-    pub(crate) fn ids_mut(&mut self, ordinal: usize) -> &mut RangeSet {
-        let Some(at) = ordinal.checked_sub(1) else { return &mut self.first_ids };
-        if self.later_ids.len() <= at {
-            let mut later = std::mem::take(&mut self.later_ids).into_vec();
-            later.resize_with(ordinal, RangeSet::new);
-            self.later_ids = later.into();
+    pub(crate) fn ids_mut(&mut self, resource: Resource) -> &mut RangeSet {
+        if resource.among(Family::Ids) == Some(0) {
+            return &mut self.first_ids;
         }
-        &mut self.later_ids[at]
+        let found = self.rest.binary_search_by_key(&resource.index(), |(it, _)| it.index());
+        let at = found.unwrap_or_else(|at| {
+            let mut rest = std::mem::take(&mut self.rest).into_vec();
+            rest.reserve_exact(1);
+            rest.insert(at, (resource, RangeSet::new()));
+            self.rest = rest.into();
+            at
+        });
+        &mut self.rest[at].1
     }
 
-    #[inline]
-    fn all_ids(&self) -> impl Iterator<Item = &RangeSet> {
-        std::iter::once(&self.first_ids).chain(&self.later_ids)
+    pub(crate) fn add_devices(&mut self, resource: Resource, devices: u64) {
+        match resource.ordinal() {
+            Some(kind) => self.devices[kind] |= devices,
+            None => self.ids_mut(resource).extend(ones(devices).map(|it| it as u32)),
+        }
     }
 
     /// The pool.
@@ -74,22 +69,40 @@ impl Placement {
 
     /// The indices of the devices that it holds, wholly or in part, lowest first.
     pub fn devices(&self, resource: Resource) -> impl Iterator<Item = usize> + Clone + use<> {
-        ones(self.tags.ordinal(resource, Family::Devices).map_or(0, |kind| self.devices[kind]))
+        ones(if resource.family() == Family::Devices { self.device_mask(resource) } else { 0 })
     }
 
     /// The ids that it holds. For a named set, [`Engine::names`](crate::Engine::names) spells them.
     pub fn ids(&self, resource: Resource) -> &RangeSet {
-        self.ids_at(self.tags.ordinal(resource, Family::Ids).unwrap_or(usize::MAX))
+        if resource.family() == Family::Ids { self.set(resource.name_hash()) } else { no_ids() }
     }
 
-    pub(crate) fn ids_at(&self, ordinal: usize) -> &RangeSet {
-        self.all_ids().nth(ordinal).unwrap_or(no_ids())
+    pub(crate) fn device_mask(&self, resource: Resource) -> u64 {
+        self.mask(resource.name_hash())
     }
 
-    /// The resources of which it holds any ids, by ordinal.
+    pub(crate) fn devices_named(&self, name: &str) -> impl Iterator<Item = usize> + Clone + use<> {
+        ones(self.mask(NameHash::new(name, Kind::Devices)))
+    }
+
+    pub(crate) fn ids_named(&self, name: &str) -> &RangeSet {
+        let [ids, names] = [Kind::Ids, Kind::Names].map(|it| self.set(NameHash::new(name, it)));
+        if ids.is_empty() { names } else { ids }
+    }
+
+    fn mask(&self, hash: NameHash) -> u64 {
+        match self.hashes.devices.iter().position(|&it| it == hash) {
+            Some(kind) => self.devices[kind],
+            None => self.set(hash).iter().map(|device| bit(device as usize)).sum(),
+        }
+    }
+
     #[inline]
-    pub(crate) fn held_ids(&self) -> impl Iterator<Item = (usize, &RangeSet)> {
-        self.all_ids().enumerate().filter(|(_, ids)| !ids.is_empty())
+    fn set(&self, hash: NameHash) -> &RangeSet {
+        if hash == self.hashes.first_ids {
+            return &self.first_ids;
+        }
+        self.rest.iter().find(|(it, _)| it.name_hash() == hash).map_or(no_ids(), |(_, set)| set)
     }
 }
 
@@ -100,13 +113,15 @@ pub(crate) fn no_ids() -> &'static RangeSet {
 
 impl fmt::Debug for Placement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let devices: Vec<Vec<usize>> =
-            self.devices.iter().filter(|&&mask| mask != 0).map(|&it| ones(it).collect()).collect();
+        let rest = |family| self.rest.iter().filter(move |(it, _)| it.family() == family);
+        let added = rest(Family::Devices).map(|&(resource, _)| self.device_mask(resource));
+        let devices = self.devices.into_iter().chain(added).filter(|&mask| mask != 0);
+        let ids = std::iter::once(&self.first_ids).chain(rest(Family::Ids).map(|(_, ids)| ids));
         let mut placement = f.debug_struct("Placement");
         placement
             .field("pool", &self.pool)
-            .field("devices", &devices)
-            .field("ids", &self.held_ids().map(|(_, ids)| ids).collect::<Vec<_>>())
+            .field("devices", &devices.map(|it| ones(it).collect()).collect::<Vec<Vec<_>>>())
+            .field("ids", &ids.filter(|ids| !ids.is_empty()).collect::<Vec<_>>())
             .finish()
     }
 }

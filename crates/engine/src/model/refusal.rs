@@ -7,6 +7,7 @@ use apportion_resources::Quantity;
 
 use crate::model::id::{LeaseId, PoolId, QueueId};
 use crate::model::limits::Full;
+use crate::model::obstacle::Obstacle;
 use crate::model::schema::Resource;
 
 /// Why a request got nothing. Nothing has changed.
@@ -23,7 +24,7 @@ use crate::model::schema::Resource;
 ///
 /// let refusal = engine.try_allocate(&request).unwrap_err();
 /// assert_eq!(refusal.kind(), RefusalKind::NotNow);
-/// assert_eq!(refusal.to_string(), "no room now on pool-0.0: needs 2 gpu, 0 available");
+/// assert_eq!(refusal.to_string(), r#"no room now on pool "node-1": needs 2 gpu, 0 available"#);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +32,7 @@ pub struct Refusal {
     kind: RefusalKind,
     subject: Subject,
     shortfall: Option<Shortfall>,
+    obstacle: Option<Obstacle>,
     is_certain: bool,
 }
 
@@ -59,10 +61,10 @@ pub enum RefusalKind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Subject {
-    Cluster,
-    Pool(PoolId),
-    /// Something about the pool other than its room.
-    PoolIs(PoolId, &'static str),
+    /// With the name of a pool that the obstacle is about, as an example.
+    Cluster(Option<Arc<str>>),
+    Pool(PoolId, Arc<str>),
+    UnknownPool(PoolId),
     Queue(QueueId, Arc<str>),
     Lease(LeaseId),
     Call(&'static str),
@@ -104,7 +106,11 @@ impl Shortfall {
 impl Refusal {
     #[inline]
     pub(crate) fn new(kind: RefusalKind, subject: Subject, shortfall: Option<Shortfall>) -> Self {
-        Self { kind, subject, shortfall, is_certain: true }
+        Self { kind, subject, shortfall, obstacle: None, is_certain: true }
+    }
+
+    pub(crate) fn because(self, obstacle: Option<Obstacle>) -> Self {
+        Self { obstacle, ..self }
     }
 
     pub(crate) fn uncertain(self) -> Self {
@@ -113,7 +119,7 @@ impl Refusal {
 
     /// Whether it says that no pool fits, which need not have been so at any one instant.
     pub(crate) fn is_of_search(&self) -> bool {
-        self.subject == Subject::Cluster
+        matches!(self.subject, Subject::Cluster(_))
     }
 
     pub(crate) fn invalid(cause: &'static str) -> Self {
@@ -125,8 +131,7 @@ impl Refusal {
     }
 
     pub(crate) fn unknown_pool(pool: PoolId) -> Self {
-        let cause = "was removed, or belongs to another engine";
-        Self::new(RefusalKind::UnknownPool, Subject::PoolIs(pool, cause), None)
+        Self::new(RefusalKind::UnknownPool, Subject::UnknownPool(pool), None)
     }
 
     pub(crate) fn unknown_queue() -> Self {
@@ -149,8 +154,9 @@ impl Refusal {
         matches!(self.kind, RefusalKind::NotNow | RefusalKind::OverQuota)
     }
 
-    /// False if a gang of [unlike members](crate::RequestBuilder::with) may fit in an arrangement
-    /// that the bounded search did not reach. Every other refusal is certain.
+    /// False if a gang may fit in an arrangement that was not tried. That takes
+    /// [unlike members](crate::RequestBuilder::with), or an unusual mix of rules about
+    /// [groups](crate::RequestBuilder::same_group). Every other refusal is certain.
     pub fn is_certain(&self) -> bool {
         self.is_certain
     }
@@ -160,10 +166,16 @@ impl Refusal {
         self.shortfall.as_ref()
     }
 
+    /// What stood in the way, besides amounts: a label, a taint, a port or a rule. After a search of
+    /// many pools, this is what stopped one of them, which the message names.
+    pub fn obstacle(&self) -> Option<&Obstacle> {
+        self.obstacle.as_ref()
+    }
+
     /// The named pool that refused.
     pub fn pool(&self) -> Option<PoolId> {
         match self.subject {
-            Subject::Pool(pool) | Subject::PoolIs(pool, _) => Some(pool),
+            Subject::Pool(pool, _) | Subject::UnknownPool(pool) => Some(pool),
             _ => None,
         }
     }
@@ -199,15 +211,24 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict =
             if self.kind == RefusalKind::NeverFits { "never fits" } else { "no room now" };
-        match &self.subject {
-            Subject::Cluster => write!(f, "{verdict} in the cluster"),
-            Subject::Pool(pool) => write!(f, "{verdict} on {pool}"),
-            Subject::PoolIs(pool, what) => write!(f, "{pool} {what}"),
-            Subject::Queue(_, path) => write!(f, "over the quota of queue {path}"),
-            Subject::Lease(lease) => write!(f, "lease {lease} has ended"),
-            Subject::Call(cause) => f.write_str(cause),
+        match (&self.subject, &self.obstacle) {
+            (Subject::Cluster(None), Some(rule)) => {
+                write!(f, "{verdict} in the cluster to ").and_then(|()| rule.fmt_rule(f))
+            }
+            (Subject::Cluster(_), _) => write!(f, "{verdict} in the cluster"),
+            (Subject::Pool(_, name), Some(obstacle)) => write!(f, "pool {name:?} {obstacle}"),
+            (Subject::Pool(_, name), None) => write!(f, "{verdict} on pool {name:?}"),
+            (Subject::UnknownPool(pool), _) => {
+                write!(f, "{pool} was removed, or belongs to another engine")
+            }
+            (Subject::Queue(_, path), _) => write!(f, "over the quota of queue {path}"),
+            (Subject::Lease(lease), _) => write!(f, "lease {lease} has ended"),
+            (Subject::Call(cause), _) => f.write_str(cause),
         }?;
         self.shortfall.iter().try_for_each(|shortfall| write!(f, ": {shortfall}"))?;
+        if let (Subject::Cluster(Some(name)), Some(obstacle)) = (&self.subject, &self.obstacle) {
+            write!(f, "; pool {name:?}, for one, {obstacle}")?;
+        }
         if self.is_certain { Ok(()) } else { f.write_str(" (not every arrangement was tried)") }
     }
 }

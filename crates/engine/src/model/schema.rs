@@ -1,12 +1,15 @@
 //! The resources that an engine counts.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use apportion_resources::{Quantity, QuantityError, canonical_name};
 
 use crate::model::error::{Error, check_name};
-use crate::model::limits::{MAX_DEVICE_KINDS, MAX_ID_RESOURCES, MAX_SCALARS, MAX_UNITS};
+use crate::model::limits::{
+    MAX_DEVICE_KINDS, MAX_ID_RESOURCES, MAX_RESOURCES, MAX_SCALARS, MAX_UNITS,
+};
 
 /// How a resource is counted and handed out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,14 +56,27 @@ impl Kind {
 /// One resource of a [`Schema`], with its name already looked up.
 ///
 /// Given to a view or a placement of another schema, it stands for the resource there that has its
-/// name and kind, or for none. Its [`index`](Self::index) holds only in its own schema.
+/// name and kind, or for none. Its [`index`](Self::index) holds only in its own schema, and in
+/// those that grow from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Resource {
-    index: u8,
+    index: u16,
+    /// `ADDED` if it has none.
     ordinal: u8,
     kind: Kind,
-    /// A hash of its name and kind.
-    tag: u32,
+    hash: NameHash,
+}
+
+const ADDED: u8 = u8::MAX;
+
+/// Stands for a resource's name and kind where there is no schema to look them up in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct NameHash(u32);
+
+impl NameHash {
+    pub(crate) fn new(name: &str, kind: Kind) -> Self {
+        Self(crc32fast::hash(canonical_name(name).as_bytes()) ^ kind as u32)
+    }
 }
 
 impl Resource {
@@ -89,44 +105,39 @@ impl Resource {
         if units > MAX_UNITS { Err(QuantityError::TooLarge) } else { Ok(units) }
     }
 
-    /// Its place among the resources of its family.
-    pub(crate) fn ordinal(self) -> usize {
-        self.ordinal.into()
+    #[inline]
+    pub(crate) fn family(self) -> Family {
+        self.kind.family()
     }
 
-    /// Its place among the resources of `family`, if it is one of them.
+    #[inline]
+    pub(crate) fn name_hash(self) -> NameHash {
+        self.hash
+    }
+
+    /// Its place among the declared resources of its family. One that was added has none.
+    #[inline]
+    pub(crate) fn ordinal(self) -> Option<usize> {
+        (self.ordinal != ADDED).then_some(self.ordinal.into())
+    }
+
+    #[inline]
+    pub(crate) fn is_added(self) -> bool {
+        self.ordinal == ADDED
+    }
+
+    /// Its ordinal, if it is a declared resource of `family`.
     #[inline]
     pub(crate) fn among(self, family: Family) -> Option<usize> {
-        (self.kind.family() == family).then_some(self.ordinal.into())
+        self.ordinal().filter(|_| self.family() == family)
     }
 }
 
-/// What a placement knows of its schema: short tags for the kinds of device, and for the resources
-/// of ids. Sharing the schema itself would have every grant write one reference count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Tags([u16; MAX_DEVICE_KINDS], [u16; MAX_ID_RESOURCES]);
-
-impl Tags {
-    pub(crate) fn of(schema: &Schema) -> Self {
-        let mut tags = Self::default();
-        schema.of(Family::Devices).for_each(|it| tags.0[it.ordinal()] = it.tag as u16);
-        schema.of(Family::Ids).for_each(|it| tags.1[it.ordinal()] = it.tag as u16);
-        tags
-    }
-
-    /// The place among `family` of a resource that may be from another schema.
-    #[inline]
-    pub(crate) fn ordinal(&self, resource: Resource, family: Family) -> Option<usize> {
-        let tags: &[u16] = if family == Family::Devices { &self.0 } else { &self.1 };
-        let is_it = |&at: &usize| tags[at] == resource.tag as u16;
-        std::iter::once(resource.among(family)?).chain(0..tags.len()).find(is_it)
-    }
-}
-
-/// The resources of an engine, fixed when it is built.
+/// The resources of an engine: those that were declared when it was built, and then any that have
+/// been [added](crate::Engine::add_resource) since. A value of this type never changes.
 ///
 /// Names are looked up through their [aliases](canonical_name), so `nvidia.com/gpu` finds `gpu`.
-/// Scalars come first, then ids and names, then devices, each in the order they were declared.
+/// Of the declared resources, scalars come first, then ids and names, then devices.
 ///
 /// ```
 /// # use apportion_engine::Schema;
@@ -135,7 +146,7 @@ impl Tags {
 /// # Ok::<(), apportion_engine::Error>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct Schema(Arc<[(Box<str>, Resource)]>);
+pub struct Schema(Arc<[(Arc<str>, Resource)]>);
 
 impl Schema {
     /// `cpu`, `memory` and `disk` (in bytes), `ports`, and `gpu` devices.
@@ -151,7 +162,11 @@ impl Schema {
 
     /// Starts a schema with the resources of this one.
     pub fn to_builder(&self) -> SchemaBuilder {
-        SchemaBuilder(self.0.iter().map(|(name, it)| (name.to_string(), it.kind)).collect())
+        let list = |is_added| {
+            let some = self.0.iter().filter(|(_, it)| it.is_added() == is_added);
+            some.map(|(name, it)| (name.to_string(), it.kind)).collect()
+        };
+        SchemaBuilder { declared: list(false), added: list(true) }
     }
 
     /// The number of resources, and so the length of every vector of units. At least 1.
@@ -180,8 +195,8 @@ impl Schema {
     #[inline]
     pub(crate) fn own(&self, resource: Resource) -> Option<Resource> {
         match self.0.get(resource.index()) {
-            Some(&(_, own)) if own.tag == resource.tag => Some(own),
-            _ => self.resources().find(|own| own.tag == resource.tag),
+            Some(&(_, own)) if own.hash == resource.hash => Some(own),
+            _ => self.resources().find(|own| own.hash == resource.hash),
         }
     }
 
@@ -189,15 +204,41 @@ impl Schema {
         self.0[index].1
     }
 
+    /// The name of one of its own resources, to keep.
+    pub(crate) fn shared_name(&self, resource: Resource) -> Arc<str> {
+        Arc::clone(&self.0[resource.index()].0)
+    }
+
+    pub(crate) fn declared(&self) -> impl Iterator<Item = Resource> + Clone + '_ {
+        self.resources().take_while(|it| !it.is_added())
+    }
+
+    /// The declared resources of one family.
     pub(crate) fn of(&self, family: Family) -> impl Iterator<Item = Resource> + '_ {
-        self.resources().filter(move |resource| resource.kind.family() == family)
+        self.declared().filter(move |resource| resource.family() == family)
+    }
+
+    pub(crate) fn without_added(&self) -> Self {
+        Self(self.0[..self.declared().count()].into())
+    }
+
+    /// This schema and one added resource, unless it has that one already.
+    pub(crate) fn with(&self, name: &str, kind: Kind) -> Result<Self, Error> {
+        let mut entries = self.0.to_vec();
+        push(&mut entries, canonical_name(name), kind, true)?;
+        Ok(Self(entries.into()))
     }
 
     pub(crate) fn require(&self, name: &str) -> Result<Resource, Error> {
         self.resource(name).ok_or_else(|| {
             let known: Vec<&str> = self.0.iter().map(|(name, _)| &**name).collect();
-            Error::invalid(format!("the schema has no {name:?}, only {}", known.join(", ")))
+            Error::invalid(format!("the schema has no {name:?}, only {:.400}", known.join(", ")))
         })
+    }
+
+    pub(crate) fn require_devices(&self, name: &str) -> Result<Resource, Error> {
+        let resource = Some(self.require(name)?).filter(|it| it.kind == Kind::Devices);
+        resource.ok_or_else(|| Error::invalid(format!("{name} is not a kind of device")))
     }
 
     /// `amount` in the units of `resource`, with its name in any error.
@@ -213,6 +254,12 @@ impl Default for Schema {
     }
 }
 
+impl Hash for Schema {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.len().hash(state);
+    }
+}
+
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.0.iter().map(|(name, it)| (name, it.kind))).finish()
@@ -221,15 +268,19 @@ impl fmt::Debug for Schema {
 
 /// Builds a [`Schema`] of up to 16 scalars, 8 resources of ids or names, and 4 kinds of device.
 ///
-/// Declaring a resource again with the same kind does nothing.
+/// These are the quickest to allocate; an engine can be [given more](crate::Engine::add_resource)
+/// later. Declaring a resource again with the same kind does nothing.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct SchemaBuilder(Vec<(String, Kind)>);
+pub struct SchemaBuilder {
+    declared: Vec<(String, Kind)>,
+    added: Vec<(String, Kind)>,
+}
 
 impl SchemaBuilder {
     /// Declares a resource of any kind.
     pub fn resource(mut self, name: &str, kind: Kind) -> Self {
-        self.0.push((canonical_name(name).to_owned(), kind));
+        self.declared.push((canonical_name(name).to_owned(), kind));
         self
     }
 
@@ -262,37 +313,50 @@ impl SchemaBuilder {
     ///
     /// # Errors
     /// If it has no resources or too many, or a name is empty or has two kinds.
-    pub fn build(self) -> Result<Schema, Error> {
-        let mut declared = self.0;
-        declared.sort_by_key(|(_, kind)| kind.family());
-        let mut entries: Vec<(Box<str>, Resource)> = Vec::new();
-        for (name, kind) in declared {
-            check_name("a resource's name", &name)?;
-            match entries.iter().find(|(known, _)| **known == name) {
-                Some((_, known)) if known.kind == kind => continue,
-                Some((_, Resource { kind: other, .. })) => {
-                    return Err(Error::invalid(format!("{name:?} is both {other:?} and {kind:?}")));
-                }
-                None => {}
-            }
-            let (most, what) = match kind.family() {
-                Family::Scalar => (MAX_SCALARS, "scalars"),
-                Family::Ids => (MAX_ID_RESOURCES, "resources of ids or names"),
-                Family::Devices => (MAX_DEVICE_KINDS, "kinds of device"),
-            };
-            let ordinal = entries.iter().filter_map(|(_, it)| it.among(kind.family())).count();
-            if ordinal == most {
-                let cause = format!("no room for {name:?}: a schema has at most {most} {what}");
-                return Err(Error::limit(cause));
-            }
-            let tag = crc32fast::hash(format!("{name}:{kind:?}").as_bytes());
-            let resource =
-                Resource { index: entries.len() as u8, ordinal: ordinal as u8, kind, tag };
-            entries.push((name.into(), resource));
-        }
-        if entries.is_empty() {
+    pub fn build(mut self) -> Result<Schema, Error> {
+        if self.declared.is_empty() {
             return Err(Error::invalid("a schema needs at least one resource"));
+        }
+        self.declared.sort_by_key(|(_, kind)| kind.family());
+        let mut entries = Vec::new();
+        for (list, is_added) in [(self.declared, false), (self.added, true)] {
+            list.iter().try_for_each(|(name, kind)| push(&mut entries, name, *kind, is_added))?;
         }
         Ok(Schema(entries.into()))
     }
+}
+
+/// Puts a resource after the others, unless it is among them.
+fn push(
+    entries: &mut Vec<(Arc<str>, Resource)>,
+    name: &str,
+    kind: Kind,
+    is_added: bool,
+) -> Result<(), Error> {
+    check_name("a resource's name", name)?;
+    let hash = NameHash::new(name, kind);
+    match entries.iter().find(|(known, it)| **known == *name || it.hash == hash) {
+        Some((known, _)) if **known != *name => {
+            return Err(Error::invalid(format!("{name:?} and {known:?} have the same hash")));
+        }
+        Some((_, known)) if known.kind == kind => return Ok(()),
+        Some((_, Resource { kind: other, .. })) => {
+            return Err(Error::invalid(format!("{name:?} is both {other:?} and {kind:?}")));
+        }
+        None => {}
+    }
+    let ordinal = entries.iter().filter_map(|(_, it)| it.among(kind.family())).count();
+    let (count, most, what) = match kind.family() {
+        _ if is_added => (entries.len(), MAX_RESOURCES, "resources"),
+        Family::Scalar => (ordinal, MAX_SCALARS, "scalars"),
+        Family::Ids => (ordinal, MAX_ID_RESOURCES, "resources of ids or names"),
+        Family::Devices => (ordinal, MAX_DEVICE_KINDS, "kinds of device"),
+    };
+    if count == most {
+        let cause = format!("no room for {name:?}: a schema has at most {most} {what}");
+        return Err(Error::limit(cause));
+    }
+    let ordinal = if is_added { ADDED } else { ordinal as u8 };
+    entries.push((name.into(), Resource { index: entries.len() as u16, ordinal, kind, hash }));
+    Ok(())
 }

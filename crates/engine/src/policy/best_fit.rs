@@ -11,7 +11,7 @@ use crate::{Choice, Kind, Policy, Resource, Search};
 ///
 /// What is left is the sum of the free amounts, each as a fraction of what was asked for, over the
 /// scalars and devices that were asked for; devices outrank scalars. A request without devices
-/// prefers the pool with the fewest free.
+/// prefers the pool with the fewest free, of the kinds that the engine was built with.
 #[derive(Clone, Copy, Debug)]
 pub struct BestFit {
     seed: Option<u64>,
@@ -34,8 +34,14 @@ impl BestFit {
 
 impl Policy for BestFit {
     fn choose(&self, search: &mut Search<'_>) -> Option<Choice> {
-        let kinds = search.schema().resources().filter(|it| it.kind() == Kind::Devices).collect();
         let mut scalars = asked(search);
+        let added = scalars.iter().map(|&(it, _)| it).filter(|it| it.is_added());
+        let kinds = search
+            .declared()
+            .resources()
+            .chain(added)
+            .filter(|it| it.kind() == Kind::Devices)
+            .collect();
         scalars.retain(|(it, _)| matches!(it.kind(), Kind::Scalar | Kind::Bytes));
         let score = Leftover { kinds, scalars };
         let pool = match self.seed {

@@ -12,6 +12,8 @@ mod spread;
 
 pub use best_fit::BestFit;
 pub use fill::Fill;
-
 pub use simple::{AnyFit, FirstFit};
 pub use spread::Spread;
+
+#[doc(no_inline)]
+pub use crate::{Choice, Policy, Search};

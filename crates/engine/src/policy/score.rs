@@ -11,7 +11,7 @@ pub(super) type Key = (u64, u64);
 /// Greater than any pool's key.
 pub(super) const WORST: Key = (u64::MAX, u64::MAX);
 
-/// Resources and their units. A whole schema fits inline.
+/// Resources and their units. All the declared ones fit inline.
 pub(super) type Asked = SmallVec<[(Resource, u64); 32]>;
 
 /// A ranking of pools for one member.
@@ -49,8 +49,7 @@ impl Amounts for PoolView<'_> {
 
 /// Each resource that the member asks for.
 pub(super) fn asked(search: &Search<'_>) -> Asked {
-    let each = search.schema().resources().zip(search.ask().units().iter().copied());
-    each.filter(|&(_, units)| units > 0).collect()
+    search.ask().demand.wants.iter().map(|(resource, want)| (*resource, want.units())).collect()
 }
 
 /// A key that sorts as a number does that is neither negative nor NaN.

@@ -1,4 +1,4 @@
-//! Building a request.
+//! Building a request: what each member asks for.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,21 +6,17 @@ use std::sync::Arc;
 use apportion_ranges::RangeSet;
 use apportion_resources::Value;
 
-use super::draft::{Draft, add_up};
+use super::draft::{Choosing, Draft};
+use super::gang::{Members, check_size};
 use super::resolved::{Request, SharedPolicy, Spec};
 use crate::cluster::Cluster;
 use crate::cluster::ask::{Ask, Selector};
-use crate::cluster::label::Constraint;
+use crate::cluster::label::{Constraint, Feature};
 use crate::cluster::policy::Policy;
-use crate::cluster::pool::{IntoResources, flatten};
-use crate::cluster::queue::Charge;
+use crate::cluster::pool::{Demand, IntoResources, Want, flatten};
 use crate::model::amount::{self, Amount};
-use crate::model::error::{Error, check_name};
-use crate::model::id::PoolId;
-use crate::model::limits::MAX_MEMBERS;
-
-/// A gang's progress through them is kept in a mask.
-const MAX_PREFERENCES: usize = 64;
+use crate::model::error::Error;
+use crate::model::schema::Resource;
 
 /// Builds a [`Request`]. The first fault in any call is reported by [`build`](Self::build).
 ///
@@ -42,46 +38,23 @@ const MAX_PREFERENCES: usize = 64;
 /// ```
 #[must_use]
 pub struct RequestBuilder<'e> {
-    cluster: &'e Cluster,
-    fault: Option<Error>,
-    draft: Draft<'e>,
-    count: Option<usize>,
-    constraints: Vec<Constraint>,
-    preferences: Vec<Constraint>,
-    pool: Option<PoolId>,
-    spec: Spec,
+    pub(super) cluster: &'e Cluster,
+    pub(super) fault: Option<Error>,
+    pub(super) draft: Draft<'e>,
+    pub(super) members: Option<Members>,
+    pub(super) selector: Selector,
+    pub(super) preferences: Vec<Constraint>,
+    pub(super) spec: Spec,
 }
 
 impl<'e> RequestBuilder<'e> {
     pub(crate) fn new(cluster: &'e Cluster) -> Self {
-        let spec = Spec {
-            incarnation: cluster.frame.incarnation,
-            asks: Vec::new(),
-            members: 0,
-            total: vec![0; cluster.frame.schema.len()].into(),
-            queue: None,
-            policy: None,
-            distinct_pools: false,
-            spread_over: None,
-            within: None,
-            charge: Charge::default(),
-            names_high_device: false,
-            is_fast: false,
-        };
-        let (constraints, preferences) = Default::default();
-        Self {
-            cluster,
-            fault: None,
-            draft: Draft::new(cluster),
-            count: None,
-            constraints,
-            preferences,
-            pool: None,
-            spec,
-        }
+        let (fault, members, selector, preferences) = Default::default();
+        let (draft, spec) = (Draft::new(cluster), Spec::blank(cluster.latest()));
+        Self { cluster, fault, draft, members, selector, preferences, spec }
     }
 
-    fn step(mut self, step: impl FnOnce(&mut Self) -> Result<(), Error>) -> Self {
+    pub(super) fn step(mut self, step: impl FnOnce(&mut Self) -> Result<(), Error>) -> Self {
         if self.fault.is_none() {
             self.fault = step(&mut self).err();
         }
@@ -107,12 +80,18 @@ impl<'e> RequestBuilder<'e> {
 
     /// Asks for any `count` ids or names. It gets the lowest that are free.
     pub fn any(self, resource: &str, count: u32) -> Self {
-        self.step(|this| this.draft.more_ids(resource, count.into(), false))
+        self.step(|this| this.draft.more_ids(resource, count.into(), Choosing::Lowest))
     }
 
     /// Asks for `count` ids in a row. This does not combine with [`any`](Self::any).
     pub fn run(self, resource: &str, count: u32) -> Self {
-        self.step(|this| this.draft.more_ids(resource, count.into(), true))
+        self.step(|this| this.draft.more_ids(resource, count.into(), Choosing::InARow))
+    }
+
+    /// As [`any`](Self::any), but the ids go round: each pool gives the next that are free after its
+    /// last fresh one. So a port that has just been released rests for as long as it can.
+    pub fn fresh(self, resource: &str, count: u32) -> Self {
+        self.step(|this| this.draft.more_ids(resource, count.into(), Choosing::Fresh))
     }
 
     /// Asks for these very ids, such as `443..=443`.
@@ -137,62 +116,40 @@ impl<'e> RequestBuilder<'e> {
         self.step(|this| this.draft.pin(resource, indices.into_iter()))
     }
 
-    fn constraint(
-        &self,
-        key: &str,
-        values: impl IntoIterator<Item = impl AsRef<str>>,
-        negated: bool,
-    ) -> Result<Constraint, Error> {
-        let labels =
-            values.into_iter().map(|value| self.cluster.labels.intern(key, value.as_ref()));
-        Ok(Constraint::new(key, labels.collect::<Result<_, _>>()?, negated))
-    }
-
-    fn require(
-        self,
-        key: &str,
-        values: impl IntoIterator<Item = impl AsRef<str>>,
-        negated: bool,
-    ) -> Self {
-        self.step(|this| this.constraint(key, values, negated).map(|it| this.constraints.push(it)))
-    }
-
-    /// Allows only pools with this label.
-    pub fn label(self, key: &str, value: &str) -> Self {
-        self.require(key, [value], false)
-    }
-
-    /// Allows only pools whose label has one of these values.
-    pub fn label_in(self, key: &str, values: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.require(key, values, false)
-    }
-
-    /// Allows only pools whose label has none of these values, or that lack the label.
-    pub fn label_not_in(
-        self,
-        key: &str,
-        values: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Self {
-        self.require(key, values, true)
-    }
-
-    /// Prefers pools with this label, if any has room. Of up to 64 preferences, each outranks all
-    /// the later ones. The policy chooses among the pools that they leave.
-    pub fn prefer(self, key: &str, value: &str) -> Self {
+    /// Asks for bytes of memory on each of its devices of a kind. A device must have both the share
+    /// and the memory free, and only pools that [say how much](crate::PoolSpec::device_memory) have
+    /// any. A share that asks for no memory takes none.
+    ///
+    /// With no amount or shares of that kind, it takes the least share of one device, 0.0001. That
+    /// keeps the device from being given to anyone whole.
+    pub fn device_memory(self, resource: &str, each: impl Amount) -> Self {
         self.step(|this| {
-            if this.preferences.len() == MAX_PREFERENCES {
-                return Err(Error::limit(format!(
-                    "a request has at most {MAX_PREFERENCES} preferences"
-                )));
-            }
-            this.constraint(key, [value], false).map(|it| this.preferences.push(it))
+            this.draft.device_memory(resource, amount::device_memory(resource, &each)?)
         })
     }
 
-    /// Allows only this pool. To choose one call by call, see [`Claim::on`](crate::Claim::on).
-    pub fn pool(mut self, pool: PoolId) -> Self {
-        self.pool = Some(pool);
-        self
+    /// Keeps each member's devices and ids within one [group](crate::PoolSpec::group) of a kind, such
+    /// as `socket`. Pools without such groups are not used. A request can name four kinds.
+    ///
+    /// Of the groups that fit, it takes one that strands no idle device without ids beside it, if it
+    /// can; and then the one with the fewest idle devices left, and the fewest ids.
+    ///
+    /// A gang may be refused [without certainty](crate::Refusal::is_certain) if it requires two kinds
+    /// of group over three resources, or prefers one and asks for a run or for several shares.
+    pub fn same_group(self, kind: &str) -> Self {
+        self.step(|this| this.draft.group(kind, true))
+    }
+
+    /// As [`same_group`](Self::same_group), if any pool has such a group with room. Otherwise it takes
+    /// any pool, and the fewest groups there. Preferences for labels outrank this.
+    pub fn prefer_group(self, kind: &str) -> Self {
+        self.step(|this| this.draft.group(kind, false))
+    }
+
+    /// Keeps each member off the pools where a lease, or another member, has this tag. A pool never has
+    /// a tag twice, even through adoption. A request can have 64.
+    pub fn apart(self, tag: &str) -> Self {
+        self.step(|this| this.draft.tag(tag))
     }
 
     /// Charges this queue. Without one, the lease counts against no quota.
@@ -206,54 +163,8 @@ impl<'e> RequestBuilder<'e> {
 
     /// Places it by this policy rather than the engine's.
     pub fn policy(mut self, policy: impl Policy + 'static) -> Self {
-        self.spec.policy = Some(SharedPolicy(Box::new(policy)));
+        self.spec.policy = Some(SharedPolicy(Arc::new(policy)));
         self
-    }
-
-    /// Makes it a gang of `count` like members, which get one lease in one step, or nothing. A gang
-    /// has up to 4,096 members, and one of like members is refused only if it does not fit.
-    pub fn members(mut self, count: usize) -> Self {
-        self.count = Some(count);
-        self
-    }
-
-    /// Adds the members of another request, with their own amounts, labels and pools. Its queue,
-    /// policy and rules for the whole gang are not taken over. If nothing else is asked of this
-    /// builder, the gang has only the added members.
-    ///
-    /// Fitting unlike members is bin packing. They are placed greedily, and if that fails, by an exact
-    /// search of bounded length that ignores policies, preferences and the evenness of a spread. If
-    /// that is cut short, the refusal is not [certain](crate::Refusal::is_certain).
-    pub fn with(self, other: &Request) -> Self {
-        self.step(|this| {
-            if other.0.incarnation != this.spec.incarnation {
-                return Err(Error::invalid("the added request was built for another engine"));
-            }
-            check_size(this.spec.members + other.members())?;
-            this.spec.members += other.members();
-            this.spec.asks.extend_from_slice(other.asks());
-            Ok(())
-        })
-    }
-
-    /// Puts each member on a pool of its own.
-    pub fn distinct_pools(mut self) -> Self {
-        self.spec.distinct_pools = true;
-        self
-    }
-
-    /// Spreads the members over the values of a label, such as `rack`, as evenly as room allows.
-    /// Pools without the label are not used.
-    pub fn spread_over(mut self, key: &str) -> Self {
-        self.spec.spread_over = Some(key.into());
-        self.step(|_| check_name("a label's key", key))
-    }
-
-    /// Keeps the members within one value of a label, such as `zone`: the first that holds them all.
-    /// Pools without the label are not used.
-    pub fn within(mut self, key: &str) -> Self {
-        self.spec.within = Some(key.into());
-        self.step(|_| check_name("a label's key", key))
     }
 
     /// Finishes the request.
@@ -262,55 +173,40 @@ impl<'e> RequestBuilder<'e> {
     /// If a resource or queue is unknown; an amount is malformed, negative, finer than its unit or
     /// too large; or a limit is passed.
     pub fn build(self) -> Result<Request, Error> {
-        let Self { cluster, fault, draft, count, constraints, preferences, pool, mut spec } = self;
+        let Self { cluster, fault, draft, members, mut selector, preferences, mut spec } = self;
         fault.map_or(Ok(()), Err)?;
-        let demand = draft.finish()?;
-        let asks_nothing = count.is_none() && demand.units.iter().all(|&units| units == 0);
-        if asks_nothing && !spec.asks.is_empty() {
-            if pool.is_some() || !constraints.is_empty() || !preferences.is_empty() {
-                return Err(Error::invalid("labels and pools go on the requests that are added"));
+        let frame = cluster.latest();
+        let demand = draft.finish(frame)?;
+        if members.is_none() && demand.wants.is_empty() && !spec.asks.is_empty() {
+            if selector != Selector::default() || !preferences.is_empty() || demand.needs_view() {
+                let cause =
+                    "labels, tolerations, pools, groups and tags go on the requests that are added";
+                return Err(Error::invalid(cause));
             }
         } else {
-            let count = count.unwrap_or(1);
+            let Members { count, optional } = members.unwrap_or(Members { count: 1, optional: 0 });
             check_size(count)?;
-            spec.members += count;
-            let need = cluster.index.need(&demand);
-            spec.asks.insert(
-                0,
-                Ask {
-                    count,
-                    demand,
-                    need,
-                    selector: Selector { constraints, pool },
-                    preferences,
-                    tags: cluster.layout().tags,
-                },
-            );
+            selector.constraints.sort_by_key(|it| !it.lists_values());
+            let (need, features) = (cluster.index.need(&demand), features(cluster, &demand));
+            spec.asks
+                .insert(0, Ask { count, optional, demand, need, selector, preferences, features });
         }
-        check_size(spec.members)?;
-        for ask in &spec.asks {
-            add_up(&mut spec.total, ask.units(), ask.count)
-                .ok_or_else(|| Error::invalid("the gang's total is too large"))?;
-        }
-        let first = &spec.asks[0];
-        spec.charge = Charge::new(cluster.layout(), &spec.total);
-        spec.names_high_device = spec.asks.iter().any(|ask| ask.demand.names_high_device());
-        spec.is_fast = spec.members == 1
-            && first.demand.is_narrow()
-            && !first.demand.shares_several_devices()
-            && first.preferences.is_empty()
-            && spec.spread_over.is_none()
-            && spec.within.is_none();
-        Ok(Request(Arc::new(spec)))
+        spec.finish(frame).map(|spec| Request(Arc::new(spec)))
     }
 }
 
-fn check_size(members: usize) -> Result<(), Error> {
-    match members {
-        0 => Err(Error::invalid("a gang needs at least one member")),
-        1..=MAX_MEMBERS => Ok(()),
-        _ => Err(Error::limit(format!("a gang has at most {MAX_MEMBERS} members, not {members}"))),
-    }
+/// What a pool must have for `demand` to fit, that the fit index cannot see.
+fn features(cluster: &Cluster, demand: &Demand) -> Vec<Constraint> {
+    let name = |resource| cluster.schema().name(resource);
+    let of_want = |&(resource, ref want): &(Resource, Want)| match want {
+        Want::Devices(wanted) if wanted.memory > 0 => Some((Feature::DeviceMemory, name(resource))),
+        _ => resource.is_added().then(|| (Feature::Resource, name(resource))),
+    };
+    let groups =
+        demand.groups.iter().filter(|it| it.is_required).map(|it| (Feature::Group, &*it.kind));
+    let all = demand.wants.iter().filter_map(of_want).chain(groups);
+    all.map(|(feature, name)| Constraint::equal_to(&cluster.labels.feature(feature, name)))
+        .collect()
 }
 
 impl fmt::Debug for RequestBuilder<'_> {

@@ -1,58 +1,91 @@
 //! One member's demand, as it is added up call by call.
 
+use std::sync::Arc;
+
 use apportion_resources::{Quantity, Value};
 
 use crate::cluster::Cluster;
-use crate::cluster::pool::{Demand, DeviceDemand, IdDemand, WHOLE, fault_in};
+use crate::cluster::pool::{Demand, DeviceDemand, GroupRule, IdDemand, WHOLE, Want, fault_in};
 use crate::model::bits::bit;
-use crate::model::error::Error;
-use crate::model::limits::{MAX_DEVICE_KINDS, MAX_UNITS};
+use crate::model::error::{Error, check_name};
+use crate::model::frame::Frame;
+use crate::model::limits::{MAX_TAGS, MAX_UNITS};
 use crate::model::schema::{Family, Kind, Resource};
+
+/// The search among groups is exponential in their kinds.
+const MAX_GROUP_RULES: usize = 4;
+
+/// How the engine is to choose ids.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Choosing {
+    Lowest,
+    InARow,
+    Fresh,
+}
+
+/// What has been said about one resource.
+#[derive(Default)]
+struct Said {
+    units: u64,
+    ids: IdDemand,
+    devices: DeviceDemand,
+}
 
 pub(super) struct Draft<'e> {
     cluster: &'e Cluster,
-    /// By resource; 0 for ids.
-    units: Vec<u64>,
-    devices: [DeviceDemand; MAX_DEVICE_KINDS],
-    ids: Vec<IdDemand>,
+    said: Vec<(Resource, Said)>,
+    groups: Vec<GroupRule>,
+    tags: Vec<Arc<str>>,
 }
 
 impl<'e> Draft<'e> {
     pub(super) fn new(cluster: &'e Cluster) -> Self {
-        let layout = cluster.layout();
-        let (units, ids) =
-            (vec![0; layout.resources()], vec![IdDemand::default(); layout.id_resources]);
-        Self { cluster, units, devices: Default::default(), ids }
+        Self { cluster, said: Vec::new(), groups: Vec::new(), tags: Vec::new() }
     }
 
-    fn require(&self, name: &str, family: Family) -> Result<(Resource, usize), Error> {
-        let resource = self.cluster.frame.schema.require(name)?;
-        Ok((resource, resource.among(family).ok_or_else(|| fault_in(name, resource.kind()))?))
+    pub(super) fn is_blank(&self) -> bool {
+        self.said.is_empty() && self.groups.is_empty() && self.tags.is_empty()
+    }
+
+    fn of(&mut self, resource: Resource) -> &mut Said {
+        let at = self.said.iter().position(|(it, _)| *it == resource).unwrap_or_else(|| {
+            self.said.push((resource, Said::default()));
+            self.said.len() - 1
+        });
+        &mut self.said[at].1
+    }
+
+    fn require(&self, name: &str, family: Family) -> Result<Resource, Error> {
+        let resource = self.cluster.schema().require(name)?;
+        Some(resource)
+            .filter(|it| it.family() == family)
+            .ok_or_else(|| fault_in(name, resource.kind()))
     }
 
     pub(super) fn add(&mut self, name: &str, value: Value) -> Result<(), Error> {
-        let resource = self.cluster.frame.schema.require(name)?;
-        match (value, resource.kind(), resource.among(Family::Ids)) {
-            (Value::Scalar(count), _, Some(_)) => {
-                self.more_ids(name, self.cluster.frame.schema.units(resource, count)?, false)?;
+        let (cluster, schema) = (self.cluster, self.cluster.schema());
+        let resource = schema.require(name)?;
+        match (value, resource.kind()) {
+            (Value::Scalar(count), Kind::Ids | Kind::Names) => {
+                self.more_ids(name, schema.units(resource, count)?, Choosing::Lowest)?;
             }
-            (Value::Scalar(amount), _, None) => {
-                let sum = resource.quantity(self.units[resource.index()]).checked_add(amount);
-                self.units[resource.index()] =
-                    self.cluster.frame.schema.units(resource, sum.unwrap_or(Quantity::MAX))?;
+            (Value::Scalar(amount), _) => {
+                let units = &mut self.of(resource).units;
+                let sum = resource.quantity(*units).checked_add(amount);
+                *units = schema.units(resource, sum.unwrap_or(Quantity::MAX))?;
             }
-            (Value::Ranges(ids), Kind::Ids, Some(ordinal)) => self.ids[ordinal].exact |= &ids,
-            (Value::Set(names), Kind::Names, Some(ordinal)) => {
-                self.ids[ordinal].exact |= &self.cluster.member_names.ids(ordinal, names)?;
+            (Value::Ranges(ids), Kind::Ids) => self.of(resource).ids.exact |= &ids,
+            (Value::Set(names), Kind::Names) => {
+                self.of(resource).ids.exact |= &cluster.member_names.ids(resource, names)?;
             }
-            (_, kind, _) => return Err(fault_in(name, kind)),
+            (_, kind) => return Err(fault_in(name, kind)),
         }
         Ok(())
     }
 
-    pub(super) fn more_ids(&mut self, name: &str, count: u64, in_a_row: bool) -> Result<(), Error> {
-        let (resource, ordinal) = self.require(name, Family::Ids)?;
-        let demand = &mut self.ids[ordinal];
+    pub(super) fn more_ids(&mut self, name: &str, count: u64, how: Choosing) -> Result<(), Error> {
+        let resource = self.require(name, Family::Ids)?;
+        let (demand, in_a_row) = (&mut self.of(resource).ids, how == Choosing::InARow);
         if in_a_row && resource.kind() == Kind::Names {
             return Err(Error::invalid(format!("the members of {name} are in no row")));
         }
@@ -64,21 +97,22 @@ impl<'e> Draft<'e> {
         let more = u32::try_from(count + u64::from(demand.more));
         demand.more = more.map_err(|_| Error::limit(format!("too many {name}")))?;
         demand.in_a_row |= in_a_row && count > 0;
+        demand.is_fresh |= how == Choosing::Fresh && count > 0;
         Ok(())
     }
 
     pub(super) fn shares(&mut self, name: &str, count: usize, each: Quantity) -> Result<(), Error> {
-        let (resource, kind) = self.require(name, Family::Devices)?;
-        let share = self.cluster.frame.schema.units(resource, each)?;
+        let resource = self.require(name, Family::Devices)?;
+        let share = self.cluster.schema().units(resource, each)?;
         if share > WHOLE.into() {
             return Err(Error::invalid(format!("a share of one {name} is at most 1, not {each}")));
         }
-        if self.devices[kind].count > 0 {
+        if self.of(resource).devices.count > 0 {
             return Err(Error::invalid(format!("shares of {name} are asked for twice")));
         }
         if count > 0 && share > 0 {
-            self.devices[kind].count = self.device_count(name, count as u64)?;
-            self.devices[kind].share = share as u16;
+            self.of(resource).devices.count = self.device_count(name, count as u64)?;
+            self.of(resource).devices.share = share as u16;
         }
         Ok(())
     }
@@ -88,11 +122,42 @@ impl<'e> Draft<'e> {
         name: &str,
         indices: impl Iterator<Item = usize>,
     ) -> Result<(), Error> {
-        let (_, kind) = self.require(name, Family::Devices)?;
+        let resource = self.require(name, Family::Devices)?;
         for index in indices {
             self.device_count(name, (index as u64).saturating_add(1))?;
-            self.devices[kind].pinned |= bit(index);
+            self.of(resource).devices.pinned |= bit(index);
         }
+        Ok(())
+    }
+
+    pub(super) fn device_memory(&mut self, name: &str, bytes: u64) -> Result<(), Error> {
+        let resource = self.cluster.schema().require_devices(name)?;
+        let memory = &mut self.of(resource).devices.memory;
+        let sum = Some(*memory + bytes).filter(|&sum| sum <= MAX_UNITS);
+        *memory = sum.ok_or_else(|| Error::invalid(format!("too much {name} memory")))?;
+        Ok(())
+    }
+
+    pub(super) fn group(&mut self, kind: &str, is_required: bool) -> Result<(), Error> {
+        check_name("a kind of group", kind)?;
+        match self.groups.iter().position(|rule| *rule.kind == *kind) {
+            Some(at) => self.groups[at].is_required |= is_required,
+            None if self.groups.len() == MAX_GROUP_RULES => {
+                return Err(Error::limit(format!(
+                    "a request names at most {MAX_GROUP_RULES} kinds of group"
+                )));
+            }
+            None => self.groups.push(GroupRule { kind: kind.into(), is_required }),
+        }
+        Ok(())
+    }
+
+    pub(super) fn tag(&mut self, tag: &str) -> Result<(), Error> {
+        check_name("a tag", tag)?;
+        if self.tags.len() == MAX_TAGS {
+            return Err(Error::limit(format!("a request has at most {MAX_TAGS} tags")));
+        }
+        self.tags.push(tag.into());
         Ok(())
     }
 
@@ -105,16 +170,14 @@ impl<'e> Draft<'e> {
         }
     }
 
-    /// Settles what `take`, `shares` and `pin` have said about one kind of device.
-    fn settle_devices(
-        &self,
-        resource: Resource,
-        mut demand: DeviceDemand,
-    ) -> Result<DeviceDemand, Error> {
-        let name = self.cluster.frame.schema.name(resource);
-        let (units, whole) = (self.units[resource.index()], u64::from(WHOLE));
+    /// Settles what the calls have said about one kind of device.
+    fn settle_devices(&self, resource: Resource, said: &Said) -> Result<DeviceDemand, Error> {
+        let (name, mut demand) = (self.cluster.schema().name(resource), said.devices);
+        let (units, whole) = (said.units, u64::from(WHOLE));
         let pinned = demand.pinned.count_ones() as u8;
         (demand.count, demand.share) = match (units, demand.count) {
+            // The least share there is, so that nobody gets the device whole.
+            (0, 0) if demand.memory > 0 => (pinned.max(1), 1),
             (0, 0) if pinned > 0 => (pinned, WHOLE),
             (0, _) => (demand.count, demand.share),
             (_, 1..) => {
@@ -137,13 +200,16 @@ impl<'e> Draft<'e> {
         Ok(demand)
     }
 
-    pub(super) fn finish(mut self) -> Result<Demand, Error> {
-        for resource in self.cluster.frame.schema.of(Family::Devices) {
-            let kind = resource.ordinal();
-            self.devices[kind] = self.settle_devices(resource, self.devices[kind])?;
-        }
-        let layout = self.cluster.layout();
-        Ok(Demand::new(layout, &self.units[..layout.scalars], self.devices, self.ids))
+    pub(super) fn finish(mut self, frame: &Frame) -> Result<Demand, Error> {
+        let wants = std::mem::take(&mut self.said).into_iter().map(|(resource, said)| {
+            let want = match resource.family() {
+                Family::Scalar => Want::Amount(said.units),
+                Family::Ids => Want::Ids(said.ids),
+                Family::Devices => Want::Devices(self.settle_devices(resource, &said)?),
+            };
+            Ok((resource, want))
+        });
+        Ok(Demand::new(frame, wants.collect::<Result<_, Error>>()?, self.groups, self.tags))
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod builder;
 mod draft;
+mod gang;
 mod resolved;
+mod selector;
 
 pub use builder::RequestBuilder;
 pub(crate) use draft::add_up;

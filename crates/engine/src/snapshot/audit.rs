@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use apportion_ranges::RangeSet;
 
 use super::ledger::Ledger;
-use crate::cluster::pool::{PoolView, WHOLE};
+use crate::cluster::lease::Member;
+use crate::cluster::pool::{Held, PoolView, WHOLE};
 use crate::cluster::queue::Usage;
-use crate::model::bits::ones;
 use crate::model::error::{Error, ErrorKind};
 use crate::model::schema::Family;
 
@@ -17,17 +17,19 @@ use crate::model::schema::Family;
 struct Holdings {
     /// By pool.
     members: Vec<usize>,
-    /// By pool, then resource.
+    /// By pool, then declared resource.
     units: Vec<u128>,
-    /// By pool, kind and device.
+    /// By pool, resource and device.
     shares: HashMap<(u32, usize, usize), i32>,
-    /// By pool and ordinal.
+    /// By pool and resource.
     ids: HashMap<(u32, usize), Vec<RangeInclusive<u32>>>,
+    /// By pool.
+    details: HashMap<u32, Held>,
 }
 
 impl Ledger {
     /// Adds up what the leases hold, and checks it against what each pool, device and queue says is
-    /// in use, and that no id has two holders.
+    /// in use, and that no id or tag has two holders on one pool.
     ///
     /// Being over capacity is no fault here, since shrinking and adoption allow it; see
     /// [`PoolView::is_overcommitted`].
@@ -41,36 +43,23 @@ impl Ledger {
 
     fn find_fault(&self) -> Result<(), String> {
         let (snapshot, cut) = (self.snapshot(), &self.snapshot().0);
-        let (places, resources) = (cut.places as usize, cut.frame.schema.len());
+        let (places, schema) = (cut.places as usize, &cut.frame.schema);
         let mut held = Holdings {
             members: vec![0; places],
-            units: vec![0; places * resources],
+            units: vec![0; places * cut.frame.layout.resources()],
             ..Holdings::default()
         };
-        let mut queues = vec![(0, vec![0; resources]); cut.usage.len()];
+        let mut queues = vec![(0, vec![0; schema.len()]); cut.usage.len()];
 
         for (id, payload) in self.payloads() {
-            let mut total = vec![0; resources];
+            let mut total = Vec::new();
             for member in payload.members() {
-                let (pool, placement, (_, shares)) =
-                    (member.pool(), member.placement(), member.devices());
-                snapshot
-                    .pool(pool)
-                    .ok_or_else(|| format!("lease {id} is on {pool}, which is gone"))?;
-                held.members[pool.index()] += 1;
-                for (resource, units) in member.units().into_iter().map(u128::from).enumerate() {
-                    held.units[pool.index() * resources + resource] += units;
-                    total[resource] += units;
-                }
-                for (kind, &devices) in placement.devices.iter().enumerate() {
-                    for device in ones(devices) {
-                        *held.shares.entry((pool.index, kind, device)).or_default() +=
-                            i32::from(shares[kind]);
-                    }
-                }
-                for (ordinal, ids) in placement.held_ids() {
-                    held.ids.entry((pool.index, ordinal)).or_default().extend(ids.ranges());
-                }
+                let pool = snapshot.pool(member.pool());
+                let pool = pool
+                    .ok_or_else(|| format!("lease {id} is on {}, which is gone", member.pool()))?;
+                held.add(pool, member)
+                    .map_err(|fault| format!("pool {:?} {fault}", pool.name()))?;
+                member.each_units(|resource, units| total.push((resource, u128::from(units))));
             }
             if let Some(index) = payload.queue() {
                 let queue =
@@ -78,7 +67,7 @@ impl Ledger {
                 for above in cut.tree.lineage(queue) {
                     let (leases, units) = &mut queues[above.id.index()];
                     *leases += 1;
-                    units.iter_mut().zip(&total).for_each(|(sum, units)| *sum += units);
+                    total.iter().for_each(|&(resource, more)| units[resource] += more);
                 }
             }
         }
@@ -102,8 +91,39 @@ impl Ledger {
 }
 
 impl Holdings {
+    fn add(&mut self, pool: PoolView<'_>, member: Member<'_>) -> Result<(), String> {
+        let (declared, index) = (pool.frame.layout.resources(), pool.index);
+        let (placement, units) = (member.placement(), member.units());
+        self.members[index as usize] += 1;
+        for resource in pool.frame.schema.declared().filter(|it| units[it.index()] > 0) {
+            let (at, devices) = (resource.index(), placement.devices(resource));
+            self.units[index as usize * declared + at] += u128::from(units[at]);
+            for device in devices.clone() {
+                *self.shares.entry((index, at, device)).or_default() +=
+                    (units[at] / devices.clone().count() as u64) as i32;
+            }
+            if resource.family() == Family::Ids {
+                self.ids.entry((index, at)).or_default().extend(placement.ids(resource).ranges());
+            }
+        }
+        let Some(part) = Some(member.held()).filter(|part| !part.is_empty()) else { return Ok(()) };
+        let all = self.details.entry(index).or_default();
+        let is_taken =
+            |(at, ids): (_, &RangeSet)| all.ids.get(at).is_some_and(|held| !held.is_disjoint(ids));
+        if part.ids.iter().any(is_taken) || !part.tags.is_disjoint(&all.tags) {
+            return Err("has given an id or a tag to two leases".into());
+        }
+        all.add(&part);
+        Ok(())
+    }
+
     fn check(&self, pool: PoolView<'_>) -> Result<(), String> {
         let (schema, index) = (&pool.frame.schema, pool.index);
+        if pool.held() != self.details.get(&index).unwrap_or(Held::none()) {
+            return Err(
+                "disagrees with its leases about added resources, device memory or tags".into()
+            );
+        }
         if pool.lease_count() != self.members[index as usize] {
             return Err(format!(
                 "counts {} leases, but has {}",
@@ -111,29 +131,38 @@ impl Holdings {
                 self.members[index as usize]
             ));
         }
-        for resource in schema.resources() {
+        for resource in schema.declared() {
             let (name, used) = (schema.name(resource), pool.used_units(resource));
-            let held = self.units[index as usize * schema.len() + resource.index()];
+            let held =
+                self.units[index as usize * pool.frame.layout.resources() + resource.index()];
             if held != used.into() {
                 return Err(format!(
                     "counts {used} units of {name} in use, but its leases hold {held}"
                 ));
             }
-            if let Some(kind) = resource.among(Family::Devices) {
-                for (device, free) in pool.room().devices(kind).each_free().enumerate() {
-                    let capacity =
-                        i32::from(WHOLE) * (pool.definition.working(kind) >> device & 1) as i32;
-                    let held =
-                        if used == 0 { None } else { self.shares.get(&(index, kind, device)) };
+            if resource.family() == Family::Devices {
+                let working = pool.definition.devices(resource).working();
+                for (device, free) in pool.devices(resource).each_free().enumerate() {
+                    let capacity = i32::from(WHOLE) * (working >> device & 1) as i32;
+                    let held = if used == 0 {
+                        None
+                    } else {
+                        self.shares.get(&(index, resource.index(), device))
+                    };
                     if capacity - free != held.copied().unwrap_or(0) {
                         return Err(format!("disagrees with its leases about {name} {device}"));
                     }
                 }
             }
-            if let Some(ordinal) = resource.among(Family::Ids) {
-                let ids: RangeSet =
-                    self.ids.get(&(index, ordinal)).into_iter().flatten().cloned().collect();
-                if ids.len() != used || ids != pool.held_ids(ordinal) {
+            if resource.family() == Family::Ids {
+                let ids: RangeSet = self
+                    .ids
+                    .get(&(index, resource.index()))
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .collect();
+                if ids.len() != used || ids != pool.held_ids(resource) {
                     return Err(format!("disagrees with its leases about which {name} are held"));
                 }
             }

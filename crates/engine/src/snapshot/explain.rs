@@ -1,110 +1,26 @@
-//! The full account of why a request fits or does not.
+//! Working out why a request fits or does not, from a look at every pool.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::fit::{When, members_held};
+use super::explanation::{Explanation, Survey};
+use super::fit::members_held;
 use super::view::Snapshot;
 use crate::cluster::ask::Ask;
+use crate::cluster::label::Label;
 use crate::cluster::pool::PoolView;
 use crate::model::id::{PoolId, QueueId};
+use crate::model::obstacle::{Obstacle, ObstacleKind};
 use crate::model::refusal::{Refusal, RefusalKind, Shortfall, Subject};
-use crate::model::schema::{Family, Resource};
+use crate::model::schema::Resource;
 use crate::request::{Request, Spec};
 
-/// Why a request fits or does not, at one instant, from a look at every pool.
-///
-/// It is exact for one member, and for a gang of like members. Of unlike members it judges each kind
-/// alone, and their total, so it may say that they fit where they get in each other's way.
-///
-/// ```
-/// # let engine = apportion_engine::Engine::builder().build()?;
-/// engine.add_pool("a", "cpu:64; gpu:1")?;
-/// engine.add_pool("b", "cpu:4; gpu:8")?;
-/// let request = engine.request().take("cpu", 16).take("gpu", 2).build()?;
-///
-/// let explanation = engine.snapshot().explain(&request);
-/// assert!(!explanation.could_ever_fit());
-/// assert_eq!(
-///     explanation.to_string(),
-///     "never fits in the cluster: needs 16 cpu, 4 available\n\
-///      0 of 2 pools have room\n\
-///      1 short of cpu: needs 16 cpu, 4 available\n\
-///      1 short of gpu: needs 2 gpu, 1 available"
-/// );
-/// # Ok::<(), apportion_engine::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Explanation {
-    refusal: Option<Refusal>,
-    could_ever_fit: bool,
-    survey: Survey,
-}
-
-/// How the pools stand for one kind of member.
-#[derive(Clone, Debug, Default)]
-struct Survey {
-    pools: usize,
-    cordoned: usize,
-    excluded: usize,
-    with_room: usize,
-    /// By resource: the pools short of it, and the most that any of them has.
-    short: BTreeMap<usize, (usize, Shortfall)>,
-}
-
-impl Explanation {
-    /// The refusal that the request would get, or `None` if it fits. Unlike an allocation's, this
-    /// one tells [`NeverFits`](RefusalKind::NeverFits) from [`NotNow`](RefusalKind::NotNow) exactly.
-    pub fn refusal(&self) -> Option<&Refusal> {
-        self.refusal.as_ref()
-    }
-
-    /// Whether it would fit its pools and its queue's maxima if every lease ended and no pool were
-    /// cordoned.
-    pub fn could_ever_fit(&self) -> bool {
-        self.could_ever_fit
-    }
-
-    /// The pools that have room for one member. Of unlike members, this and the other counts are
-    /// about the first kind that does not fit.
-    pub fn pools_with_room(&self) -> usize {
-        self.survey.with_room
-    }
-
-    /// The pools that the request's labels, or its naming of a pool, rule out.
-    pub fn pools_excluded(&self) -> usize {
-        self.survey.excluded
-    }
-
-    /// The other pools that are cordoned.
-    pub fn pools_cordoned(&self) -> usize {
-        self.survey.cordoned
-    }
-
-    /// For each resource that any of the remaining pools is short of: the most that one of those
-    /// has, and how many they are. A pool may be short of several.
-    pub fn shortfalls(&self) -> impl Iterator<Item = (&Shortfall, usize)> {
-        self.survey.short.values().map(|(pools, shortfall)| (shortfall, *pools))
-    }
-}
-
-impl fmt::Display for Explanation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Survey { pools, cordoned, excluded, with_room, .. } = self.survey;
-        match &self.refusal {
-            Some(refusal) => writeln!(f, "{refusal}")?,
-            None => writeln!(f, "it fits")?,
-        }
-        write!(f, "{with_room} of {pools} pools have room")?;
-        for (count, why) in [(excluded, "ruled out by the request"), (cordoned, "cordoned")] {
-            if count > 0 {
-                write!(f, "\n{count} {why}")?;
-            }
-        }
-        self.shortfalls()
-            .try_for_each(|(it, pools)| write!(f, "\n{pools} short of {}: {it}", it.name()))
-    }
+/// The state in which to judge the pools and queues.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    Now,
+    /// With every lease ended, and no pool cordoned.
+    Idle,
 }
 
 impl Snapshot {
@@ -177,22 +93,27 @@ impl<'a> Question<'a> {
         named.find(|&pool| self.snapshot.pool(pool).is_none()).map(Refusal::unknown_pool)
     }
 
-    fn resources(&self) -> impl Iterator<Item = Resource> {
-        self.snapshot.schema().resources()
+    /// Each resource that is asked for, with the units that all the members ask.
+    fn totals(&self) -> impl Iterator<Item = (Resource, u64)> {
+        let Spec { schema, total, .. } = self.request;
+        schema.resources().zip(total.iter().copied()).filter(|&(_, units)| units > 0)
+    }
+
+    fn pools(&self, when: When) -> impl Iterator<Item = PoolView<'_>> {
+        self.snapshot.pools().map(move |pool| if when == When::Idle { pool.idle() } else { pool })
     }
 
     fn shortfall(&self, resource: Resource, asked: u64, available: u64) -> Shortfall {
-        Shortfall { resource, name: self.snapshot.schema().name(resource).into(), asked, available }
+        Shortfall { resource, name: self.request.schema.shared_name(resource), asked, available }
     }
 
     fn over_quota(&self, when: When) -> Option<Refusal> {
         let cut = &self.snapshot.0;
         cut.tree.lineage(cut.tree.get(self.queue?)?).find_map(|queue| {
-            let shortfall = self.resources().find_map(|resource| {
-                let (at, asked) = (resource.index(), self.request.total[resource.index()]);
-                let used =
-                    if when == When::Now { cut.usage[queue.id.index()].units[at] } else { 0 };
-                let available = queue.maxima[at]?.saturating_sub(used);
+            let shortfall = self.totals().find_map(|(resource, asked)| {
+                let (max, usage) = (queue.max(resource.index())?, &cut.usage[queue.id.index()]);
+                let used = if when == When::Now { usage.units[resource.index()] } else { 0 };
+                let available = max.saturating_sub(used);
                 (asked > available).then(|| self.shortfall(resource, asked, available))
             })?;
             Some(Refusal::new(
@@ -204,60 +125,79 @@ impl<'a> Question<'a> {
     }
 
     fn lack_of_room(&self, when: When) -> Option<Refusal> {
-        let shortfall = match (self.unplaceable(when), self.short_in_total(when)) {
-            (None, None) => return None,
-            (Some(ask), in_total) => {
-                let Survey { with_room, short, .. } = self.survey(ask, when);
-                let commonest = short.into_values().rev().max_by_key(|&(pools, _)| pools);
-                commonest.filter(|_| with_room == 0).map(|(_, shortfall)| shortfall).or(in_total)
-            }
-            (None, in_total) => in_total,
+        let (unplaceable, in_total) = (self.unplaceable(when), self.short_in_total(when));
+        if unplaceable.is_none() && in_total.is_none() {
+            return None;
+        }
+        let survey = unplaceable.map(|ask| self.survey(ask, when));
+        let is_full = survey.as_ref().is_some_and(|survey| survey.with_room == 0);
+        let Survey { short, obstacles, pools, excluded, .. } = survey.unwrap_or_default();
+        let commonest = short.into_values().rev().max_by_key(|&(pools, _)| pools);
+        let shortfall = commonest.filter(|_| is_full).map(|(_, shortfall)| shortfall).or(in_total);
+
+        // Pools that are ruled out matter only if they all are.
+        let rules_out =
+            |it: &Obstacle| matches!(it.kind(), ObstacleKind::Label | ObstacleKind::Taint);
+        let obstacles = obstacles.into_iter().filter(|(it, _)| excluded == pools || !rules_out(it));
+        let rule = self.request.rule().filter(|_| !is_full && shortfall.is_none());
+        let (obstacle, example) = match (rule, obstacles.rev().max_by_key(|(_, (pools, _))| *pools))
+        {
+            (None, Some((obstacle, (_, pool)))) => (Some(obstacle), Some(pool)),
+            (rule, _) => (rule, None),
         };
-        let kind = if when == When::Now { RefusalKind::NotNow } else { RefusalKind::NeverFits };
         let named = self
             .pool
             .or(self.request.asks[0].selector.pool)
             .filter(|_| self.request.asks.len() == 1);
-        Some(Refusal::new(kind, named.map_or(Subject::Cluster, Subject::Pool), shortfall))
+        let subject = named.and_then(|pool| self.snapshot.pool(pool)).map(|pool| pool.subject());
+        let kind = if when == When::Now { RefusalKind::NotNow } else { RefusalKind::NeverFits };
+        Some(
+            Refusal::new(kind, subject.unwrap_or(Subject::Cluster(example)), shortfall)
+                .because(obstacle),
+        )
+    }
+
+    /// Whether the call leaves a pool to be judged on its labels and its room.
+    fn considers(&self, ask: &Ask, pool: PoolView<'_>) -> bool {
+        [self.pool, ask.selector.pool].into_iter().flatten().all(|only| only == pool.id())
+            && self.only.is_none_or(|only| only(pool.id()))
+    }
+
+    /// The key of a label that the gang's rules need, and that a pool lacks.
+    fn missing_label(&self, ask: &Ask, pool: PoolView<'_>) -> Option<&Label> {
+        let spread_over =
+            self.request.spread_over.as_ref().filter(|_| self.pool.or(ask.selector.pool).is_none());
+        self.request.within.iter().chain(spread_over).find(|key| pool.label(key.key()).is_none())
     }
 
     fn allows(&self, ask: &Ask, pool: PoolView<'_>) -> bool {
-        let spread_over =
-            self.request.spread_over.as_ref().filter(|_| self.pool.or(ask.selector.pool).is_none());
         ask.selector.allows(&pool)
-            && self.pool.is_none_or(|only| only == pool.id())
-            && self.only.is_none_or(|only| only(pool.id()))
-            && self.request.within.iter().chain(spread_over).all(|key| pool.label(key).is_some())
-    }
-
-    fn candidates(&self, ask: &Ask, when: When) -> impl Iterator<Item = PoolView<'_>> {
-        self.snapshot.pools().filter(move |&pool| {
-            self.allows(ask, pool) && (when == When::Idle || !pool.is_cordoned())
-        })
+            && self.considers(ask, pool)
+            && self.missing_label(ask, pool).is_none()
     }
 
     /// The first kind of member for which there are too few places.
     fn unplaceable(&self, when: When) -> Option<&Ask> {
         // The values of the `within` label that have held every kind so far.
         let mut viable: Option<HashMap<Option<&str>, u64>> = None;
-        let most = if self.request.distinct_pools { 1 } else { u64::MAX };
+        let within = self.request.within.as_ref().map(Label::key);
         self.request.asks.iter().find(|ask| {
-            let mut places = HashMap::new();
-            for pool in self.candidates(ask, when) {
-                let held = self
-                    .resources()
-                    .map(|it| members_held(pool, ask, it, when))
-                    .fold(most, u64::min);
-                let count = places
-                    .entry(self.request.within.as_ref().and_then(|key| pool.label(key)))
-                    .or_default();
-                *count += held;
-                if self.request.within.is_none() && *count >= ask.count as u64 {
+            let (all, mut places) = (ask.count as u64, HashMap::new());
+            for pool in
+                self.pools(when).filter(|&pool| !pool.is_cordoned() && self.allows(ask, pool))
+            {
+                let count = places.entry(within.and_then(|key| pool.label(key))).or_default();
+                *count += members_held(
+                    pool,
+                    &ask.demand,
+                    if self.request.distinct_pools { 1 } else { all },
+                );
+                if within.is_none() && *count >= all {
                     break;
                 }
             }
             places.retain(|value, &mut count| {
-                count >= ask.count as u64 && viable.as_ref().is_none_or(|it| it.contains_key(value))
+                count >= all && viable.as_ref().is_none_or(|it| it.contains_key(value))
             });
             viable.insert(places).is_empty()
         })
@@ -265,22 +205,15 @@ impl<'a> Question<'a> {
 
     fn short_in_total(&self, when: When) -> Option<Shortfall> {
         let usable = |pool: &PoolView<'_>| {
-            (when == When::Idle || !pool.is_cordoned())
-                && self.request.asks.iter().any(|ask| self.allows(ask, *pool))
+            !pool.is_cordoned() && self.request.asks.iter().any(|ask| self.allows(ask, *pool))
         };
-        self.resources().filter(|_| self.request.members > 1).find_map(|resource| {
-            let asked = self.request.total[resource.index()];
-            let mut available = 0;
-            let mut pools = self.snapshot.pools().filter(usable);
+        self.totals().filter(|_| self.request.members > 1).find_map(|(resource, asked)| {
+            let (mut available, mut pools) = (0, self.pools(when).filter(usable));
             while available < asked {
                 let Some(pool) = pools.next() else {
                     return Some(self.shortfall(resource, asked, available));
                 };
-                available += if when == When::Now {
-                    pool.free_units(resource)
-                } else {
-                    pool.capacity_units(resource)
-                };
+                available += pool.free_units(resource);
             }
             None
         })
@@ -288,41 +221,49 @@ impl<'a> Question<'a> {
 
     fn survey(&self, ask: &Ask, when: When) -> Survey {
         let mut survey = Survey::default();
-        for pool in self.snapshot.pools() {
+        for pool in self.pools(when) {
             survey.pools += 1;
-            if !self.allows(ask, pool) {
+            let obstacle = if !self.allows(ask, pool) {
                 survey.excluded += 1;
-            } else if when == When::Now && pool.is_cordoned() {
+                let missing = || {
+                    Some(Obstacle::named(
+                        ObstacleKind::Label,
+                        self.missing_label(ask, pool)?.text(),
+                    ))
+                };
+                self.considers(ask, pool)
+                    .then(|| ask.selector.obstacle(&pool).or_else(missing))
+                    .flatten()
+            } else if pool.is_cordoned() {
                 survey.cordoned += 1;
+                None
+            } else if pool.fits(&ask.demand, false) {
+                survey.with_room += 1;
+                None
             } else {
-                let mut has_room = true;
-                for resource in
-                    self.resources().filter(|&it| members_held(pool, ask, it, when) == 0)
-                {
-                    let none = || (0, self.shortfall(resource, ask.units()[resource.index()], 0));
-                    let (pools, most) = survey.short.entry(resource.index()).or_insert_with(none);
-                    *pools += 1;
-                    most.available = most.available.max(available(pool, ask, resource, when));
-                    has_room = false;
-                }
-                survey.with_room += usize::from(has_room);
+                self.note_shortfalls(&mut survey, ask, pool);
+                pool.obstacle(&ask.demand)
+            };
+            if let Some(obstacle) = obstacle {
+                survey
+                    .obstacles
+                    .entry(obstacle)
+                    .or_insert_with(|| (0, Arc::clone(&pool.definition.name)))
+                    .0 += 1;
             }
         }
         survey
     }
-}
 
-/// How much of a resource the pool could give, in the form that `ask` wants it.
-fn available(pool: PoolView<'_>, ask: &Ask, resource: Resource, when: When) -> u64 {
-    match (resource.among(Family::Ids), when) {
-        (Some(ordinal), When::Now) => ask.demand.ids[ordinal].available(pool.free_of(ordinal)),
-        (Some(ordinal), When::Idle) => {
-            ask.demand.ids[ordinal].available(pool.capacity_ids(resource).into())
+    fn note_shortfalls(&self, survey: &mut Survey, ask: &Ask, pool: PoolView<'_>) {
+        for &(resource, ref want) in &ask.demand.wants {
+            let available = pool.available(resource, want);
+            if available < want.units() {
+                let none = || (0, self.shortfall(resource, want.units(), 0));
+                let (pools, most) = survey.short.entry(resource.index()).or_insert_with(none);
+                *pools += 1;
+                most.available = most.available.max(available);
+            }
         }
-        (None, When::Now) => pool.room().available(&ask.demand, resource.index()),
-        (None, When::Idle) => match resource.among(Family::Devices) {
-            Some(kind) => ask.demand.devices[kind].available(pool.definition.working(kind)),
-            None => pool.capacity_units(resource),
-        },
     }
 }

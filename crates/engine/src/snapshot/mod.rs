@@ -3,12 +3,13 @@
 mod audit;
 mod cut;
 mod explain;
+mod explanation;
 mod fit;
 mod ledger;
 mod scan;
 mod view;
 
-pub use explain::Explanation;
+pub use explanation::Explanation;
 pub use ledger::Ledger;
 pub(crate) use scan::Snapshots;
 pub use view::Snapshot;

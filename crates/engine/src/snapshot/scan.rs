@@ -88,18 +88,15 @@ impl Scanner<'_> {
             .try_for_each(|(number, branch)| self.update_branch(number, branch))?;
 
         let tree = Arc::clone(cluster.store.object_at(&self.read(TREE), epoch)?.tree());
-        let usage = Usage::of_queues(cluster.layout(), &tree, |cell| self.read(cell));
+        let frame = cluster.frame_before(epoch).clone();
+        let added = |name: &Image| match cluster.store.object_at(name, epoch)? {
+            Object::Headroom(headroom) => Some(headroom),
+            _ => None,
+        };
+        let usage = Usage::of_queues(&frame, &tree, |cell| self.read(cell), added)?;
         // Reading the pools has finished every commit from before the cut, effects included.
         let leases = if with_leases { Some(cluster.records().scan(epoch)?) } else { None };
-        Some(Cut {
-            frame: cluster.frame.clone(),
-            epoch,
-            places,
-            branches: all,
-            tree,
-            usage,
-            leases,
-        })
+        Some(Cut { frame, epoch, places, branches: all, tree, usage, leases })
     }
 
     fn update_branch(&mut self, number: usize, (seen, branch): &mut Node<Branch>) -> Option<()> {

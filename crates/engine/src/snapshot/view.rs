@@ -35,7 +35,7 @@ impl Snapshot {
         self.0.epoch
     }
 
-    /// The engine's schema.
+    /// The engine's schema, at the same instant.
     pub fn schema(&self) -> &Schema {
         &self.0.frame.schema
     }

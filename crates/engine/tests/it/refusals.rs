@@ -34,7 +34,7 @@ fn a_refused_resize_names_what_it_lacks_and_nothing_that_it_holds_already() {
     engine.resize_pool(pool, "cpu:4; memory:8").unwrap();
     let larger = engine.request().take_all("cpu:8; memory:4").label("no", "such").build().unwrap();
     let refusal = lease.resize(&larger).unwrap_err();
-    assert_eq!(refusal.to_string(), "no room now on pool-0.0: needs 4 memory, 3 available");
+    assert_eq!(refusal.to_string(), r#"no room now on pool "node-0": needs 4 memory, 3 available"#);
     drop(other);
     lease.resize(&larger).unwrap();
 }

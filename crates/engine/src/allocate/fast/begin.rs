@@ -14,7 +14,9 @@ use crate::cluster::ask::Ask;
 use crate::cluster::handle::Local;
 use crate::cluster::lease::{Entry, Grant};
 use crate::cluster::policy::{Advice, Choice, Search};
-use crate::cluster::pool::{FreeIds, IdDemand, MANY_DEVICES, Pick, REMOVING, Room, Window, flip};
+use crate::cluster::pool::{
+    Demand, FreeIds, MANY_DEVICES, Pick, REMOVING, Room, Supply, Window, flip,
+};
 use crate::cluster::status::Status;
 use crate::mcas::{Cell, Found};
 use crate::model::id::LeaseId;
@@ -64,41 +66,49 @@ impl Allocator {
 
     #[inline(never)]
     fn choose(&self, local: &mut Local, order: &Order<'_>, ask: &Ask) -> Hint {
+        let policy = self.policy_for(order);
+        // A policy that learns from arrivals is not to hear of a call that is only repeated.
+        if policy.is_some() && order.key.is_some_and(|key| self.lease_by_key(key).is_some()) {
+            return Hint::None;
+        }
         let (cluster, constraints) = (&self.cluster, ask.required());
-        let finder = Finder { cluster, handle: local.id, txn: None, ask, constraints, only: None };
-        if let Some(policy) = self.policy_for(order) {
-            // A policy that learns from arrivals is not to hear of a call that is only repeated.
-            if order.key.is_some_and(|key| self.lease_by_key(key).is_some()) {
-                return Hint::None;
-            }
-            match Search::consult(policy, &finder, ask, &mut local.scratch.policy, true) {
-                Advice::Take(choice) => return Hint::Chosen(choice),
-                Advice::NothingFits => return Hint::NothingFits,
-                Advice::FirstFit => {}
+        let is_tight = Finder::starts_tight(cluster, ask);
+        let mut finder =
+            Finder { cluster, handle: local.id, txn: None, ask, constraints, only: None, is_tight };
+        loop {
+            let (state, is_arrival) = (&mut local.scratch.policy, finder.is_tight == is_tight);
+            let advice =
+                policy.map(|policy| Search::consult(policy, &finder, ask, state, is_arrival));
+            let choice = match advice.unwrap_or(Advice::FirstFit) {
+                Advice::Take(choice) => Some(choice),
+                Advice::NothingFits => None,
+                Advice::FirstFit => finder.first_fit(0..cluster.places()).map(Choice::new),
+            };
+            if choice.is_some() || !std::mem::take(&mut finder.is_tight) {
+                return choice.map_or(Hint::NothingFits, Hint::Chosen);
             }
         }
-        let found = finder.first_fit(0..cluster.places());
-        found.map_or(Hint::NothingFits, |pool| Hint::Chosen(Choice::new(pool)))
     }
 
     #[inline(never)]
     fn begin_keyed(&self, local: &mut Local, call: &mut Call<'_>, key: &str) -> Option<LeaseId> {
-        let key =
-            Some(self.keys.lock(key)).filter(|key| key.holder(&self.cluster, &[]).is_none())?;
+        let key = Some(self.keys.lock(key)).filter(|key| key.holder(&self.cluster).is_none())?;
         begin(&self.cluster, local, call).inspect(|&id| key.give_to(&self.cluster, id))
     }
 }
 
 #[inline(always)]
 fn begin(cluster: &Cluster, local: &mut Local, call: &mut Call<'_>) -> Option<LeaseId> {
-    match call.ask.demand.ids.is_empty() {
-        true => persist(|| attempt::<false>(cluster, local, call)),
-        false => persist(|| attempt::<true>(cluster, local, call)),
+    match (call.ask.demand.ids.is_empty(), call.ask.demand.groups.is_empty()) {
+        (true, true) => persist(|| attempt::<false, false>(cluster, local, call)),
+        (false, true) => persist(|| attempt::<true, false>(cluster, local, call)),
+        (true, false) => persist(|| attempt::<false, true>(cluster, local, call)),
+        (false, false) => persist(|| attempt::<true, true>(cluster, local, call)),
     }
 }
 
 #[inline(never)]
-fn attempt<const HAS_IDS: bool>(
+fn attempt<const HAS_IDS: bool, const HAS_GROUPS: bool>(
     cluster: &Cluster,
     local: &mut Local,
     call: &mut Call<'_>,
@@ -109,9 +119,12 @@ fn attempt<const HAS_IDS: bool>(
     // The lowest devices that have room are in this line if any are, but the best may not be.
     let unusual = REMOVING | if pick == Pick::default() { 0 } else { MANY_DEVICES };
     require(Status::of(&main.image).is_open(pool.generation) && main.image.header & unusual == 0)?;
-    require(ask.selector.constraints.is_empty() || cluster.has_labels(pool.index, ask.required()))?;
-    call.devices =
-        Room::fit_main(cluster.layout(), &main.image, &ask.demand, pick).ok_or(Miss::Declined)?;
+    require(cluster.has_labels(pool.index, ask.required()))?;
+    let mut supply =
+        HAS_GROUPS.then(|| cluster.supply(pool.index, &main.image, &ask.demand, pick)).flatten();
+    require(!HAS_GROUPS || supply.as_mut().is_some_and(|it| it.narrow(&ask.demand.groups, false)))?;
+    let among = supply.as_ref().map_or(u64::MAX, Supply::first_devices);
+    call.devices = Room::fit_main(&main.image, &ask.demand, pick, among).ok_or(Miss::Declined)?;
     let footprint = ask.demand.main_footprint(call.devices);
     take(&mut main.image, &footprint);
 
@@ -121,7 +134,7 @@ fn attempt<const HAS_IDS: bool>(
     let mut page = None;
     if HAS_IDS {
         page = Some(
-            take_ids(cluster, pool.index, &ask.demand.ids[0], &mut call.ids)
+            take_ids(cluster, pool.index, &ask.demand, supply.as_ref(), &mut call.ids)
                 .ok_or(Miss::Declined)?,
         );
         records.append(stock, &mut lease, Some(call.ids)).map_err(|_| Miss::Declined)?;
@@ -129,8 +142,7 @@ fn attempt<const HAS_IDS: bool>(
     if let Some(key) = order.key {
         records.append_key(stock, &mut lease, key).map_err(|_| Miss::Declined)?;
     }
-    let payment =
-        order.queue.map(|queue| (Payment::Charge(queue), &order.request.charge.lines()[0]));
+    let payment = order.queue.map(|queue| (Payment::Charge(queue), &order.request.charge.first));
     let birth = lease.birth(local.writer.open(&cluster.store));
     commit(cluster, local, payment, &main, page.as_ref(), birth, lease.first)?;
     local.records.launch();
@@ -142,9 +154,11 @@ fn attempt<const HAS_IDS: bool>(
 fn take_ids<'a>(
     cluster: &'a Cluster,
     pool: u32,
-    wanted: &IdDemand,
+    demand: &Demand,
+    supply: Option<&Supply<'_>>,
     ids: &mut Entry,
 ) -> Option<Found<'a>> {
+    let wanted = &demand.ids[0];
     let mut page = cluster.store.read(Cell::page(pool, 0, 0));
     let (window, mut number) = (Window::of(&page.image), 0);
     let is_wanted = |number, page: &Found<'_>| match wanted.exact.is_empty() {
@@ -159,7 +173,13 @@ fn take_ids<'a>(
     }
     let free = FreeIds { base: window.base_of(number), pages: &[page.image], above: no_ids() };
     *ids = Entry::NO_IDS;
-    wanted.choose_into(free, |start, end| ids.push_run(start, end)).then_some(())?;
+    let mut choose =
+        |free: FreeIds<'_>| wanted.choose_into(free, |start, end| ids.push_run(start, end));
+    match supply {
+        None => choose(free),
+        Some(_) => Supply::with_ids(supply, demand.wanted_ids().next()?.0, free, choose),
+    }
+    .then_some(())?;
     ids.runs().for_each(|run| flip(&mut page.image.words, free.base, run));
     Some(page)
 }

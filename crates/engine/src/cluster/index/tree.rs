@@ -34,6 +34,13 @@ pub(crate) struct Need {
     pub(super) serial: u64,
 }
 
+impl Need {
+    /// The same member, where it is to go in one group of each kind that it prefers.
+    pub(crate) fn tight(self) -> Self {
+        Self { serial: self.serial + 1, ..self }
+    }
+}
+
 /// Requests that ask for the same are equal, whatever their serial numbers.
 impl PartialEq for Need {
     fn eq(&self, other: &Self) -> bool {
@@ -81,7 +88,7 @@ pub(crate) struct Index {
     levels: Box<[Level]>,
     /// Set before the first bound is lowered. Until then there is nothing to raise.
     searched: AtomicU64,
-    /// The needs so far. It has 50 bits: decades at a million requests built a second.
+    /// Two for each need so far. It has 50 bits: over a decade at a million requests built a second.
     serials: CachePadded<std::sync::atomic::AtomicU64>,
 }
 
@@ -112,7 +119,7 @@ impl Index {
 
     pub(crate) fn need(&self, demand: &Demand) -> Need {
         // Relaxed: only uniqueness matters.
-        let serial = self.serials.fetch_add(1, Relaxed) % IS_SERIAL;
+        let serial = self.serials.fetch_add(2, Relaxed) % IS_SERIAL;
         Need { lanes: self.lanes.of_demand(demand), serial: IS_SERIAL | serial }
     }
 

@@ -6,8 +6,8 @@ use crate::sync::Ordering::SeqCst;
 use crate::sync::tuning::DENSE_ONE_IN;
 use crate::sync::{ArcSwap, AtomicU64, OnceLock};
 
-/// The pools in a *group*, which have one bit each in a word.
-pub(super) const GROUP: u32 = u64::BITS;
+/// The pools in a *block*, which have one bit each in a word.
+pub(super) const BLOCK: u32 = u64::BITS;
 /// The most words that one call reads, so that a busy administrator cannot keep it retrying.
 const STRIDE: usize = 64;
 
@@ -24,36 +24,36 @@ impl Default for Bearers {
 }
 
 impl Bearers {
-    /// Its pools in one group.
+    /// Its pools in one block.
     #[inline(always)]
-    pub(super) fn group(&self, group: u32) -> u64 {
+    pub(super) fn block(&self, block: u32) -> u64 {
         match self.bitset.get() {
-            Some(words) => words[group as usize].load(SeqCst),
-            None => self.listed_in(group),
+            Some(words) => words[block as usize].load(SeqCst),
+            None => self.listed_in(block),
         }
     }
 
-    fn listed_in(&self, group: u32) -> u64 {
+    fn listed_in(&self, block: u32) -> u64 {
         let list = self.list.load();
-        let rest = &list[list.partition_point(|pool| pool / GROUP < group)..];
-        rest.iter().take_while(|&pool| pool / GROUP == group).map(|pool| 1 << (pool % GROUP)).sum()
+        let rest = &list[list.partition_point(|pool| pool / BLOCK < block)..];
+        rest.iter().take_while(|&pool| pool / BLOCK == block).map(|pool| 1 << (pool % BLOCK)).sum()
     }
 
-    /// A group after `group`, such that it has no pools in those between.
-    pub(super) fn next_group(&self, group: u32) -> u32 {
+    /// A block after `block`, such that it has no pools in those between.
+    pub(super) fn next_block(&self, block: u32) -> u32 {
         let Some(words) = self.bitset.get() else {
             let list = self.list.load();
-            let next = list.get(list.partition_point(|pool| pool / GROUP <= group));
-            return next.map_or(u32::MAX, |pool| pool / GROUP);
+            let next = list.get(list.partition_point(|pool| pool / BLOCK <= block));
+            return next.map_or(u32::MAX, |pool| pool / BLOCK);
         };
-        let later = words[group as usize + 1..].iter().take(STRIDE);
-        group + 1 + later.take_while(|word| word.load(SeqCst) == 0).count() as u32
+        let later = words[block as usize + 1..].iter().take(STRIDE);
+        block + 1 + later.take_while(|word| word.load(SeqCst) == 0).count() as u32
     }
 
     /// Only the administrator calls this.
     pub(super) fn set(&self, pool: u32, is_bearer: bool, max_pools: u32) {
         let set = |words: &[AtomicU64], pool: u32, is_bearer: bool| {
-            let (word, bit) = (&words[(pool / GROUP) as usize], pool % GROUP);
+            let (word, bit) = (&words[(pool / BLOCK) as usize], pool % BLOCK);
             word.store(word.load(SeqCst) & !(1 << bit) | u64::from(is_bearer) << bit, SeqCst);
         };
         if let Some(words) = self.bitset.get() {
@@ -68,7 +68,7 @@ impl Bearers {
         if list.len() * DENSE_ONE_IN < max_pools as usize {
             return self.list.store(Arc::new(list));
         }
-        let words: Box<[_]> = (0..max_pools.div_ceil(GROUP)).map(|_| AtomicU64::new(0)).collect();
+        let words: Box<[_]> = (0..max_pools.div_ceil(BLOCK)).map(|_| AtomicU64::new(0)).collect();
         list.into_iter().for_each(|pool| set(&words, pool, true));
         let _ = self.bitset.set(words);
     }
@@ -91,12 +91,12 @@ mod tests {
             bearers.set(pool, is_bearer, POOLS);
             let _ = if is_bearer { model.insert(pool) } else { model.remove(&pool) };
 
-            let group = rng.u32(..POOLS / GROUP);
-            let members = model.range(group * GROUP..(group + 1) * GROUP);
-            assert_eq!(bearers.group(group), members.map(|pool| 1 << (pool % GROUP)).sum::<u64>());
+            let block = rng.u32(..POOLS / BLOCK);
+            let members = model.range(block * BLOCK..(block + 1) * BLOCK);
+            assert_eq!(bearers.block(block), members.map(|pool| 1 << (pool % BLOCK)).sum::<u64>());
             let next =
-                model.range((group + 1) * GROUP..).next().map_or(u32::MAX, |pool| pool / GROUP);
-            assert!((group + 1..=next).contains(&bearers.next_group(group)));
+                model.range((block + 1) * BLOCK..).next().map_or(u32::MAX, |pool| pool / BLOCK);
+            assert!((block + 1..=next).contains(&bearers.next_block(block)));
         }
         assert!(bearers.bitset.get().is_some());
     }

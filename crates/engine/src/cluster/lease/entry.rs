@@ -4,14 +4,16 @@ use std::ops::RangeInclusive;
 
 use apportion_ranges::RangeSet;
 
+use crate::cluster::pool::{Counter, Held};
 use crate::mcas::{Image, LINE_WORDS, Record, Words};
 use crate::model::id::PoolId;
 use crate::model::limits::{GENERATION_BITS, POOL_BITS, low_bits};
 use crate::sync::Ordering::Relaxed;
 
-const PART_SHIFT: u32 = 62;
 const QUEUE_SHIFT: u32 = POOL_BITS + GENERATION_BITS;
-const KEY_BYTES: usize = size_of::<Words>();
+const PART_SHIFT: u32 = QUEUE_SHIFT + 16;
+const LENGTH_SHIFT: u32 = 16;
+pub(super) const TEXT_BYTES: usize = size_of::<Words>();
 
 /// What an entry is, and so what its words hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,16 +26,22 @@ pub(crate) enum Part {
     Ids(usize),
     /// Up to 48 bytes of the caller's key, which follows the last member.
     Key,
+    /// As `Ids`, of the added resource with this index.
+    AddedIds(usize),
+    /// Up to three of the member's counters, each followed by its count.
+    Counts,
+    /// Up to 48 bytes of one of the member's tags. A tag ends with an entry that is not full.
+    Tag,
 }
 
-/// The header is `part:2 | queue:16 | generation:22 | pool:22` for a member, where the queue is one
-/// more than its index, or 0. For the other parts it is `part:2 | length:8 | number:8`.
+/// The header is `part:4 | queue:16 | generation:22 | pool:22` for a member, where the queue is one
+/// more than its index, or 0. For the other parts it is `part:4 | length:8 | number:16`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Entry(pub(super) Image);
 
 impl Entry {
     /// Of the first resource of ids, with no runs yet.
-    pub(crate) const NO_IDS: Self = Self::new(2, 0, 0, [0; LINE_WORDS]);
+    pub(crate) const NO_IDS: Self = Self::new(Part::Ids(0), 0, [0; LINE_WORDS]);
 
     #[inline(always)]
     pub(super) fn of(record: &Record) -> Self {
@@ -55,24 +63,50 @@ impl Entry {
     }
 
     #[inline(always)]
-    const fn new(part: u64, number: usize, length: usize, words: Words) -> Self {
-        Self(Image { header: part << PART_SHIFT | (length << 8 | number) as u64, words })
+    const fn new(part: Part, length: usize, words: Words) -> Self {
+        let (code, number) = match part {
+            Part::Member => (0, 0),
+            Part::Wide(line) => (1, line),
+            Part::Ids(ordinal) => (2, ordinal),
+            Part::Key => (3, 0),
+            Part::AddedIds(resource) => (4, resource),
+            Part::Counts => (5, 0),
+            Part::Tag => (6, 0),
+        };
+        Self(Image { header: code << PART_SHIFT | (length << LENGTH_SHIFT | number) as u64, words })
     }
 
     pub(crate) fn wide(line: usize, words: Words) -> Self {
-        Self::new(1, line, 0, words)
+        Self::new(Part::Wide(line), 0, words)
     }
 
+    /// The `part` is one of those that hold ids.
     #[inline(always)]
-    pub(crate) fn ids(ordinal: usize, ids: &RangeSet) -> impl Iterator<Item = Self> {
+    pub(crate) fn ids(part: Part, ids: &RangeSet) -> impl Iterator<Item = Self> {
         let mut runs = ids.ranges();
         std::iter::from_fn(move || {
-            let mut entry = Self::new(2, ordinal, 0, Words::default());
+            let mut entry = Self::new(part, 0, Words::default());
             runs.by_ref()
                 .take(LINE_WORDS)
                 .for_each(|run| _ = entry.push_run(*run.start(), *run.end()));
             (entry.length() > 0).then_some(entry)
         })
+    }
+
+    pub(crate) fn held(held: &Held) -> impl Iterator<Item = Self> {
+        let mut words = held.counts.iter().flat_map(|(&counter, &count)| [counter.into(), count]);
+        let counts = std::iter::from_fn(move || {
+            let mut line = Words::default();
+            let length = line.iter_mut().zip(words.by_ref()).map(|(to, word)| *to = word).count();
+            (length > 0).then(|| Self::new(Part::Counts, length, line))
+        });
+        let ids =
+            held.ids.iter().flat_map(|(&resource, ids)| Self::ids(Part::AddedIds(resource), ids));
+        let tags = held
+            .tags
+            .iter()
+            .flat_map(|tag| Self::text(Part::Tag, tag, tag.len() % TEXT_BYTES == 0));
+        counts.chain(ids).chain(tags)
     }
 
     /// Adds a run above the others, if there is room for it.
@@ -81,7 +115,7 @@ impl Entry {
         let length = self.length();
         let Some(word) = self.0.words.get_mut(length) else { return false };
         *word = u64::from(start) << 32 | u64::from(end);
-        self.0.header += 1 << 8;
+        self.0.header += 1 << LENGTH_SHIFT;
         true
     }
 
@@ -93,22 +127,30 @@ impl Entry {
     /// At least one, so that an empty key is not taken for none.
     #[inline(always)]
     pub(super) fn key(key: &str) -> impl Iterator<Item = Self> {
-        let parts = key.as_bytes().chunks(KEY_BYTES).chain(key.is_empty().then_some(&[][..]));
-        parts.map(|part| {
+        Self::text(Part::Key, key, key.is_empty())
+    }
+
+    #[inline(always)]
+    fn text(part: Part, text: &str, ends_empty: bool) -> impl Iterator<Item = Self> {
+        let pieces = text.as_bytes().chunks(TEXT_BYTES).chain(ends_empty.then_some(&[][..]));
+        pieces.map(move |piece| {
             let mut bytes = [[0; 8]; LINE_WORDS];
-            bytes.as_flattened_mut()[..part.len()].copy_from_slice(part);
-            Self::new(3, 0, part.len(), bytes.map(u64::from_le_bytes))
+            bytes.as_flattened_mut()[..piece.len()].copy_from_slice(piece);
+            Self::new(part, piece.len(), bytes.map(u64::from_le_bytes))
         })
     }
 
     #[inline(always)]
     pub(crate) fn part(&self) -> Part {
-        let number = usize::from(self.0.header as u8);
+        let number = usize::from(self.0.header as u16);
         match self.0.header >> PART_SHIFT {
             0 => Part::Member,
             1 => Part::Wide(number),
             2 => Part::Ids(number),
-            _ => Part::Key,
+            3 => Part::Key,
+            4 => Part::AddedIds(number),
+            5 => Part::Counts,
+            _ => Part::Tag,
         }
     }
 
@@ -132,8 +174,8 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn length(&self) -> usize {
-        usize::from((self.0.header >> 8) as u8)
+    pub(super) fn length(&self) -> usize {
+        usize::from((self.0.header >> LENGTH_SHIFT) as u8)
     }
 
     #[inline(always)]
@@ -154,7 +196,11 @@ impl Entry {
         self.runs().map(|run| u64::from(run.end() - run.start()) + 1).sum()
     }
 
-    pub(super) fn key_bytes(&self) -> impl Iterator<Item = u8> {
+    pub(super) fn counts(&self) -> impl Iterator<Item = (Counter, u64)> {
+        self.0.words[..self.length()].chunks_exact(2).map(|pair| (pair[0].into(), pair[1]))
+    }
+
+    pub(super) fn bytes(&self) -> impl Iterator<Item = u8> {
         self.0.words.iter().flat_map(|word| word.to_le_bytes()).take(self.length())
     }
 }

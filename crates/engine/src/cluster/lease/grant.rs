@@ -1,5 +1,6 @@
 //! A lease's id and whereabouts.
 
+use apportion_ranges::RangeSet;
 use smallvec::SmallVec;
 
 use crate::model::id::{LeaseId, PoolId};
@@ -40,6 +41,16 @@ impl Grant {
     #[inline]
     pub fn placements(&self) -> &[Placement] {
         &self.placements
+    }
+
+    /// The ids that it holds, such as ports; for a gang, those of its first member.
+    pub fn ids(&self, resource: &str) -> &RangeSet {
+        self.placements[0].ids_named(resource)
+    }
+
+    /// The indices of the devices that it holds, wholly or in part; for a gang, its first member's.
+    pub fn devices(&self, resource: &str) -> impl Iterator<Item = usize> + Clone + use<> {
+        self.placements[0].devices_named(resource)
     }
 
     /// False if the call had a [key](crate::Claim::key), and found the lease already there.

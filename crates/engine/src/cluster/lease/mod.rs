@@ -11,4 +11,4 @@ pub use grant::Grant;
 pub(crate) use grant::Placements;
 pub use info::LeaseInfo;
 pub(crate) use payload::{Member, Payload};
-pub(crate) use records::{LeaseTable, Name, RecordStock, Records, Restored, Staged, Stored};
+pub(crate) use records::{LeaseTable, Name, RecordStock, Records, Restored, Stored};

@@ -1,14 +1,16 @@
 //! Reading all that a lease holds, which never changes.
 
-use super::entry::{Entry, Part};
+use super::entry::{Entry, Part, TEXT_BYTES};
 use crate::cluster::pool::devices::{held_in, units_in};
+use crate::cluster::pool::{Counter, Held};
 use crate::mcas::Words;
+use crate::model::bits::bit;
 use crate::model::frame::Frame;
 use crate::model::id::PoolId;
 use crate::model::layout::{Content, DEVICES_PER_WORD};
-use crate::model::placement::{DeviceMasks, Placement, Shares};
+use crate::model::placement::Placement;
 
-/// A validated copy of one lease's entries.
+/// A validated copy of one lease's entries, and a frame that is no older.
 #[derive(Clone, Copy)]
 pub(crate) struct Payload<'a> {
     pub(crate) frame: &'a Frame,
@@ -30,7 +32,7 @@ impl<'a> Payload<'a> {
 
     pub(crate) fn key(self) -> Option<String> {
         let parts = &self.entries[self.entries.iter().position(|it| it.part() == Part::Key)?..];
-        String::from_utf8(parts.iter().flat_map(Entry::key_bytes).collect()).ok()
+        String::from_utf8(parts.iter().flat_map(Entry::bytes).collect()).ok()
     }
 }
 
@@ -57,7 +59,7 @@ impl<'a> Member<'a> {
         self.entries.iter().filter_map(|entry| match entry.part() {
             Part::Member => Some((0, entry.words())),
             Part::Wide(line) => Some((line, entry.words())),
-            Part::Ids(_) | Part::Key => None,
+            _ => None,
         })
     }
 
@@ -69,47 +71,86 @@ impl<'a> Member<'a> {
         }
     }
 
-    fn ids(self) -> impl Iterator<Item = (usize, &'a Entry)> {
-        self.entries.iter().filter_map(|entry| match entry.part() {
-            Part::Ids(ordinal) => Some((ordinal, entry)),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn devices(self) -> (DeviceMasks, Shares) {
-        let (mut masks, mut shares) = (DeviceMasks::default(), Shares::default());
+    pub(crate) fn placement(self) -> Placement {
+        let Frame { schema, layout, .. } = self.frame;
+        let mut placement = Placement::new(layout, self.pool(), Default::default());
         self.each_word(|content, word| {
             if let Content::Devices(kind, number) = content {
-                let (devices, share) = held_in(word);
-                masks[kind] |= devices << (number * DEVICES_PER_WORD);
-                shares[kind] = share;
+                placement.devices[kind] |= held_in(word) << (number * DEVICES_PER_WORD);
             }
         });
-        (masks, shares)
-    }
-
-    pub(crate) fn placement(self) -> Placement {
-        let mut placement = Placement::new(&self.frame.layout, self.pool(), self.devices().0);
-        for (ordinal, entry) in self.ids() {
-            entry.runs().for_each(|run| placement.ids_mut(ordinal).insert_range(run));
+        for entry in self.entries {
+            match (self.ids_of(entry), entry.part()) {
+                (Some(resource), _) => placement.ids_mut(schema.at(resource)).extend(entry.runs()),
+                (None, Part::Counts) => entry.counts().for_each(|(counter, _)| {
+                    if let Counter::Share(resource, device) = counter {
+                        placement.add_devices(schema.at(resource.into()), bit(device.into()));
+                    }
+                }),
+                _ => {}
+            }
         }
         placement
     }
 
-    /// Adds what it holds to `total`, which is by resource.
-    pub(crate) fn add_units_to(self, total: &mut [u64]) {
+    /// The index of the resource whose ids an entry has.
+    #[inline]
+    fn ids_of(self, entry: &Entry) -> Option<usize> {
+        match entry.part() {
+            Part::Ids(ordinal) => Some(self.frame.layout.scalars + ordinal),
+            Part::AddedIds(resource) => Some(resource),
+            _ => None,
+        }
+    }
+
+    /// What it holds in its pool's details.
+    pub(crate) fn held(self) -> Held {
+        let (mut held, mut tag) = (Held::default(), Vec::new());
+        for entry in self.entries {
+            match entry.part() {
+                Part::Counts => held.counts.extend(entry.counts()),
+                Part::AddedIds(resource) => {
+                    held.ids.entry(resource).or_default().extend(entry.runs())
+                }
+                Part::Tag => {
+                    tag.extend(entry.bytes());
+                    if entry.length() < TEXT_BYTES {
+                        held.tags
+                            .extend(String::from_utf8(std::mem::take(&mut tag)).map(Into::into));
+                    }
+                }
+                _ => {}
+            }
+        }
+        held
+    }
+
+    /// Shows `visit` the index of each resource that it holds, with some or all of its units.
+    #[inline]
+    pub(crate) fn each_units(self, mut visit: impl FnMut(usize, u64)) {
         let layout = &self.frame.layout;
         self.each_word(|content, word| match content {
-            Content::Scalar(ordinal) => total[ordinal] += word,
-            Content::Devices(kind, _) => total[layout.counted() + kind] += units_in(word),
+            Content::Scalar(ordinal) => visit(ordinal, word),
+            Content::Devices(kind, _) => visit(layout.counted() + kind, units_in(word)),
         });
-        self.ids().for_each(|(ordinal, entry)| total[layout.scalars + ordinal] += entry.id_count());
+        for entry in self.entries {
+            match (self.ids_of(entry), entry.part()) {
+                (Some(resource), _) => visit(resource, entry.id_count()),
+                (None, Part::Counts) => entry.counts().for_each(|(counter, units)| match counter {
+                    Counter::Units(resource) | Counter::Share(resource, _) => {
+                        visit(resource.into(), units)
+                    }
+                    Counter::Memory(..) => {}
+                }),
+                _ => {}
+            }
+        }
     }
 
     /// What it holds, by resource.
     pub(crate) fn units(self) -> Vec<u64> {
-        let mut units = vec![0; self.frame.layout.resources()];
-        self.add_units_to(&mut units);
-        units
+        let mut total = vec![0; self.frame.schema.len()];
+        self.each_units(|resource, units| total[resource] += units);
+        total
     }
 }

@@ -78,14 +78,17 @@ pub(crate) struct RecordStock {
     spares: Spares,
     /// A chain that was written for a commit which has not succeeded.
     staged: Option<u32>,
+    /// The chains before it, if the commit begins several leases.
+    staged_before: Vec<u32>,
     limbo: Limbo,
 }
 
 impl RecordStock {
-    /// The staged records are a live lease now.
+    /// The staged records are live leases now.
     #[inline(always)]
     pub(crate) fn launch(&mut self) {
         self.staged = None;
+        self.staged_before.clear();
     }
 }
 
@@ -265,6 +268,28 @@ impl<'a> Records<'a> {
         if stock.staged.is_some() || !stock.limbo.is_empty() {
             self.tidy(stock);
         }
+        self.write_first(stock, first)
+    }
+
+    /// As [`Staged::birth`].
+    #[inline]
+    pub(crate) fn birth(self, name: Name, epoch: u64) -> Effect {
+        let first = self.store.records.row(name.row);
+        Staged { name, first, last: first }.birth(epoch)
+    }
+
+    /// As `stage`, for another lease of the same commit.
+    pub(crate) fn stage_another(
+        self,
+        stock: &mut RecordStock,
+        first: &Entry,
+    ) -> Result<Staged<'a>, Full> {
+        let before = stock.staged;
+        self.write_first(stock, first).inspect(|_| stock.staged_before.extend(before))
+    }
+
+    #[inline(always)]
+    fn write_first(self, stock: &mut RecordStock, first: &Entry) -> Result<Staged<'a>, Full> {
         loop {
             let (row, record) = self.write(stock, first)?;
             let generation = record.name.load(Relaxed) as u32 + 1;
@@ -329,7 +354,10 @@ impl<'a> Records<'a> {
     /// Recycles what a failed commit staged, and the limbo if its cut is over.
     #[inline(never)]
     fn tidy(self, stock: &mut RecordStock) {
-        while let Some(first) = stock.staged.take().or_else(|| stock.limbo.pop(self.store)) {
+        while let Some(first) = (stock.staged.take())
+            .or_else(|| stock.staged_before.pop())
+            .or_else(|| stock.limbo.pop(self.store))
+        {
             self.free(stock, first);
         }
     }

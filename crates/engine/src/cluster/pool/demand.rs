@@ -1,15 +1,16 @@
 //! What one member asks of a pool, in the engine's units.
 
-use std::ops::ControlFlow::{Break, Continue};
-
-use apportion_ranges::RangeSet;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::devices::{WHOLE, lanes};
-use super::ids::FreeIds;
+use super::id_demand::IdDemand;
 use crate::mcas::{LINE_WORDS, Words};
+use crate::model::frame::Frame;
 use crate::model::layout::{Content, Layout, MAIN_DEVICE_WORDS, MAIN_DEVICES, MAIN_SCALARS};
 use crate::model::limits::MAX_DEVICE_KINDS;
 use crate::model::placement::DeviceMasks;
+use crate::model::schema::Resource;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct DeviceDemand {
@@ -18,135 +19,58 @@ pub(crate) struct DeviceDemand {
     pub(crate) share: u16,
     /// The very devices, or 0 for any.
     pub(crate) pinned: u64,
+    /// In bytes, on each device.
+    pub(crate) memory: u64,
 }
 
 impl DeviceDemand {
-    /// How much of it, in the form asked for, is on the devices that are `holding` its share.
-    pub(crate) fn available(self, holding: u64) -> u64 {
-        let eligible = if self.pinned == 0 { holding } else { holding & self.pinned };
-        u64::from(eligible.count_ones()) * u64::from(self.share)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct IdDemand {
-    pub(crate) exact: RangeSet,
-    /// How many more, of the engine's choosing.
-    pub(crate) more: u32,
-    pub(crate) in_a_row: bool,
-}
-
-impl IdDemand {
-    pub(crate) fn count(&self) -> u64 {
-        self.exact.len() + u64::from(self.more)
-    }
-
-    /// Whether a count of free ids does not settle if it fits.
+    /// Those of some `devices` that it may take.
     #[inline]
+    pub(crate) fn eligible(self, devices: u64) -> u64 {
+        if self.pinned == 0 { devices } else { devices & self.pinned }
+    }
+}
+
+/// What a member asks of one resource.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Want {
+    Amount(u64),
+    Ids(IdDemand),
+    Devices(DeviceDemand),
+}
+
+impl Want {
+    pub(crate) fn units(&self) -> u64 {
+        match self {
+            Self::Amount(units) => *units,
+            Self::Ids(wanted) => wanted.count(),
+            Self::Devices(wanted) => u64::from(wanted.count) * u64::from(wanted.share),
+        }
+    }
+
     pub(crate) fn is_particular(&self) -> bool {
-        !self.exact.is_empty() || (self.in_a_row && self.more > 1)
-    }
-
-    /// The ids that it would take from `free`, if they are there.
-    pub(crate) fn choose(&self, free: FreeIds<'_>) -> Option<RangeSet> {
-        if self.is_particular() { self.choose_particular(free) } else { lowest(free, self.more) }
-    }
-
-    /// As `choose`, but passes each run to `push`. It fails if that does.
-    #[inline(always)]
-    pub(crate) fn choose_into(
-        &self,
-        free: FreeIds<'_>,
-        mut push: impl FnMut(u32, u32) -> bool,
-    ) -> bool {
-        match self.is_particular() {
-            true => self
-                .choose_particular(free)
-                .is_some_and(|ids| ids.ranges().all(|run| push(*run.start(), *run.end()))),
-            false => each_lowest(free, self.more, push),
+        match self {
+            Self::Amount(_) => false,
+            Self::Ids(wanted) => wanted.is_particular(),
+            Self::Devices(wanted) => wanted.pinned != 0 || wanted.memory != 0,
         }
     }
 
-    fn choose_particular(&self, free: FreeIds<'_>) -> Option<RangeSet> {
-        let more = |free: FreeIds<'_>| {
-            if self.in_a_row { lowest_run(free, self.more) } else { lowest(free, self.more) }
-        };
-        if self.exact.is_empty() {
-            return more(free);
-        }
-        match (free.contains(&self.exact), self.more) {
-            (false, _) => None,
-            (true, 0) => Some(self.exact.clone()),
-            (true, _) => {
-                Some(more((&free.to_set().difference(&self.exact)).into())?.union(&self.exact))
-            }
-        }
-    }
-
-    /// How many of the ids, in the form asked for, are in `free`.
-    pub(crate) fn available(&self, free: FreeIds<'_>) -> u64 {
-        if !self.is_particular() {
-            return free.len().min(self.more.into());
-        } else if self.more == 0 {
-            return free.count_of(&self.exact);
-        }
-        let free = free.to_set();
-        let others = free.difference(&self.exact);
-        let longest = || others.ranges().map(|run| u64::from(run.end() - run.start()) + 1).max();
-        let more = if self.in_a_row { longest().unwrap_or(0) } else { others.len() };
-        free.len() - others.len() + more.min(self.more.into())
-    }
-
-    #[inline]
-    pub(crate) fn fits(&self, free: FreeIds<'_>) -> bool {
-        match self.more {
-            0 => free.contains(&self.exact),
-            _ if self.is_particular() => self.choose_particular(free).is_some(),
-            more => each_lowest(free, more, |_, _| true),
-        }
+    /// Whether it is a share of each of several devices.
+    fn is_several_shares(&self) -> bool {
+        matches!(self, Self::Devices(wanted) if wanted.count > 1 && wanted.share < WHOLE)
     }
 }
 
-fn lowest(free: FreeIds<'_>, count: u32) -> Option<RangeSet> {
-    let mut taken = RangeSet::new();
-    let push = |start, end| {
-        taken.insert_range(start..=end);
-        true
-    };
-    each_lowest(free, count, push).then_some(taken)
+/// A member's devices and ids are to be in one group of a kind, or else in the fewest.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct GroupRule {
+    pub(crate) kind: Arc<str>,
+    pub(crate) is_required: bool,
 }
 
-/// Passes the runs of the `count` lowest ids to `push`, and says whether it took them all.
-#[inline(always)]
-fn each_lowest(free: FreeIds<'_>, count: u32, mut push: impl FnMut(u32, u32) -> bool) -> bool {
-    let Some(mut after_next) = count.checked_sub(1) else { return true };
-    let found = free.each_run(
-        #[inline(always)]
-        |start, end| {
-            let span = (end - start).min(after_next);
-            match (push(start, start + span), (after_next - span).checked_sub(1)) {
-                (true, Some(rest)) => after_next = rest,
-                (is_taken, _) => return Break(is_taken),
-            }
-            Continue(())
-        },
-    );
-    found == Break(true)
-}
-
-/// `count` is at least 1.
-fn lowest_run(free: FreeIds<'_>, count: u32) -> Option<RangeSet> {
-    let mut last: Option<(u32, u32)> = None;
-    let found = free.each_run(|start, end| {
-        let start = last
-            .filter(|&(_, end)| end.checked_add(1) == Some(start))
-            .map_or(start, |(start, _)| start);
-        last = Some((start, end));
-        if end - start >= count - 1 { Break(start..=start + (count - 1)) } else { Continue(()) }
-    });
-    found.break_value().map(RangeSet::from)
-}
-
+/// All that one member asks for. `wants` has it resource by resource, and the fields before that have
+/// the declared resources again, in the form of a pool's lines.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Demand {
     /// Its scalars, where a pool's main line has them.
@@ -158,46 +82,112 @@ pub(crate) struct Demand {
     pub(super) wide: Box<[Words]>,
     /// By resource.
     pub(crate) units: Box<[u64]>,
+    /// In order of resource, and none of them empty.
+    pub(crate) wants: Box<[(Resource, Want)]>,
+    /// The required ones come first.
+    pub(crate) groups: Box<[GroupRule]>,
+    /// Sorted.
+    pub(crate) tags: Box<[Arc<str>]>,
+    /// Whether taking it changes a pool's details.
+    pub(crate) uses_details: bool,
 }
 
 impl Demand {
     pub(crate) fn new(
-        layout: &Layout,
-        scalars: &[u64],
-        devices: [DeviceDemand; MAX_DEVICE_KINDS],
-        mut ids: Vec<IdDemand>,
+        Frame { schema, layout, .. }: &Frame,
+        mut wants: Vec<(Resource, Want)>,
+        mut groups: Vec<GroupRule>,
+        mut tags: Vec<Arc<str>>,
     ) -> Self {
-        let of_devices = devices[..layout.device_kinds]
-            .iter()
-            .map(|it| u64::from(it.count) * u64::from(it.share));
-        let units = scalars
-            .iter()
-            .copied()
-            .chain(ids.iter().map(IdDemand::count))
-            .chain(of_devices)
-            .collect();
-        while ids.pop_if(|demand| demand.count() == 0).is_some() {}
+        wants.retain(|(_, want)| want.units() > 0);
+        wants.sort_by_key(|(resource, _)| resource.index());
+        groups.sort_by_key(|rule| !rule.is_required);
+        tags.sort_unstable();
+        tags.dedup();
 
+        let (mut units, mut ids) = (vec![0; schema.len()], Vec::new());
+        let mut devices = [DeviceDemand::default(); MAX_DEVICE_KINDS];
+        let (mut is_wide, mut uses_details) = (false, !tags.is_empty());
+        for (resource, want) in &wants {
+            units[resource.index()] = want.units();
+            match (resource.ordinal(), want) {
+                (None, _) => uses_details = true,
+                (Some(ordinal), Want::Amount(_)) => is_wide |= ordinal >= MAIN_SCALARS,
+                (Some(ordinal), Want::Ids(wanted)) => {
+                    ids.resize(ordinal, IdDemand::default());
+                    ids.push(wanted.clone());
+                    uses_details |= wanted.is_fresh;
+                }
+                (Some(kind), Want::Devices(wanted)) => {
+                    devices[kind] = *wanted;
+                    is_wide |= kind > 0;
+                    uses_details |= wanted.memory > 0;
+                }
+            }
+        }
         let line = |line| -> Words {
             std::array::from_fn(|word| match layout.content((line, word)) {
-                Some(Content::Scalar(ordinal)) => scalars[ordinal],
+                Some(Content::Scalar(ordinal)) => units[ordinal],
                 _ => 0,
             })
         };
-        let is_wide = scalars.iter().skip(MAIN_SCALARS).any(|&units| units > 0)
-            || devices[1..].iter().any(|demand| demand.count > 0);
-        let wide = (1..=layout.wide_lines).filter(|_| is_wide).map(line).collect();
-        Self { main: line(0), devices, ids: ids.into(), wide, units }
+        Self {
+            main: line(0),
+            wide: (1..=layout.wide_lines).filter(|_| is_wide).map(line).collect(),
+            devices,
+            ids: ids.into(),
+            units: units.into(),
+            wants: wants.into(),
+            groups: groups.into(),
+            tags: tags.into(),
+            uses_details,
+        }
+    }
+
+    pub(crate) fn add_tags<'t>(&mut self, tags: impl Iterator<Item = &'t str>) {
+        let all: BTreeSet<Arc<str>> =
+            self.tags.iter().cloned().chain(tags.map(Arc::from)).collect();
+        self.uses_details |= !all.is_empty();
+        self.tags = all.into_iter().collect();
     }
 
     /// Whether a pool's main line can hold it, with a page of the first resource of ids.
     #[inline]
     pub(crate) fn is_narrow(&self) -> bool {
-        self.wide.is_empty() && self.ids.len() <= 1
+        self.wide.is_empty() && self.ids.len() <= 1 && !self.uses_details
+    }
+
+    /// Whether a pool's lines say too little to place it.
+    #[inline]
+    pub(crate) fn needs_view(&self) -> bool {
+        self.uses_details || !self.groups.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn prefers_groups(&self) -> bool {
+        self.groups.last().is_some_and(|rule| !rule.is_required)
+    }
+
+    #[inline]
+    pub(crate) fn want(&self, resource: Resource) -> Option<&Want> {
+        self.wants.iter().find(|(it, _)| it.index() == resource.index()).map(|(_, want)| want)
     }
 
     pub(crate) fn shares_several_devices(&self) -> bool {
-        self.devices.iter().any(|demand| demand.count > 1 && demand.share < WHOLE)
+        self.wants.iter().any(|(_, want)| want.is_several_shares())
+    }
+
+    /// Whether taking like members one by one fits as many on a pool as any arrangement would. It may
+    /// not where groups of two kinds cut across three resources, or where a preferred group leads a
+    /// member to break up a run, or to pass over the emptiest devices.
+    pub(crate) fn packs_greedily(&self) -> bool {
+        let wants = || self.wants.iter().map(|(_, want)| want);
+        let is_choosy = |want: &Want| {
+            want.is_several_shares() || matches!(want, Want::Ids(wanted) if wanted.in_a_row)
+        };
+        let crosses = self.groups.iter().filter(|rule| rule.is_required).count() > 1
+            && wants().filter(|want| !matches!(want, Want::Amount(_))).count() > 2;
+        !(crosses || self.prefers_groups() && wants().any(is_choosy))
     }
 
     /// Whether it names a device of the first kind that is past a pool's main line.
@@ -205,10 +195,19 @@ impl Demand {
         self.devices[0].pinned >> MAIN_DEVICES != 0
     }
 
-    /// The resources of which it asks any ids, by ordinal.
+    /// The resources of which it asks any ids.
     #[inline]
-    pub(crate) fn wanted_ids(&self) -> impl Iterator<Item = (usize, &IdDemand)> {
-        self.ids.iter().enumerate().filter(|(_, demand)| demand.count() > 0)
+    pub(crate) fn wanted_ids(&self) -> impl Iterator<Item = (Resource, &IdDemand)> {
+        self.wants.iter().filter_map(|(resource, want)| match want {
+            Want::Ids(wanted) => Some((*resource, wanted)),
+            _ => None,
+        })
+    }
+
+    /// Those of them that were declared, and so have pages, with their ordinals.
+    #[inline]
+    pub(crate) fn paged_ids(&self) -> impl Iterator<Item = (Resource, usize, &IdDemand)> {
+        self.wanted_ids().filter_map(|(it, wanted)| Some((it, it.ordinal()?, wanted)))
     }
 
     /// What it takes from a pool's main line, given its `devices` of the first kind.

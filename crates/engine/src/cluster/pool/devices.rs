@@ -8,6 +8,7 @@ use super::demand::DeviceDemand;
 use crate::mcas::Image;
 use crate::model::bits::{below, bit, lowest, ones};
 use crate::model::layout::{DEVICES_PER_WORD, Layout};
+use crate::model::limits::MAX_DEVICES;
 
 /// The units in one device.
 pub(crate) const WHOLE: u16 = 10_000;
@@ -29,20 +30,33 @@ pub(crate) struct Pick {
     pub(crate) fullest: bool,
 }
 
-/// The devices of one kind, in a pool's lines.
+/// A copy of the lanes of one kind of device. With few `WORDS`, the compiler unrolls its loops.
 #[derive(Clone, Copy)]
-pub(crate) struct Devices<'a> {
-    pub(super) layout: &'a Layout,
-    pub(super) lines: &'a [Image],
-    pub(super) kind: usize,
-    pub(super) words: usize,
+pub(crate) struct Devices<const WORDS: usize = { MAX_DEVICES / DEVICES_PER_WORD }> {
+    lanes: [u64; WORDS],
+    words: usize,
 }
 
-impl Devices<'_> {
+impl<const WORDS: usize> Devices<WORDS> {
+    #[inline(always)]
+    pub(super) fn of_words(words: usize, word: impl Fn(usize) -> u64) -> Self {
+        let mut lanes = [0; WORDS];
+        lanes[..words].iter_mut().enumerate().for_each(|(at, lanes)| *lanes = word(at));
+        Self { lanes, words }
+    }
+
+    /// At least `count` devices, each of which has `free` so much.
+    pub(super) fn new(count: usize, free: impl Fn(usize) -> i64) -> Self {
+        let (least, most) = (-i64::from(MAX_ADOPTED), i64::from(WHOLE));
+        let lane = |device| (free(device).clamp(least, most) - least) as u64;
+        Self::of_words(count.div_ceil(DEVICES_PER_WORD), |word| {
+            (0..DEVICES_PER_WORD).map(|at| lane(word * DEVICES_PER_WORD + at) << (16 * at)).sum()
+        })
+    }
+
     #[inline(always)]
     fn word(&self, word: usize) -> u64 {
-        let (line, word) = self.layout.devices(self.kind, word);
-        self.lines[line].words[word]
+        self.lanes[word]
     }
 
     #[inline]
@@ -52,11 +66,11 @@ impl Devices<'_> {
     }
 
     #[inline]
-    pub(crate) fn each_free(&self) -> impl Iterator<Item = i32> {
-        (0..self.len()).map(|device| self.free(device))
+    pub(crate) fn each_free(self) -> impl ExactSizeIterator<Item = i32> {
+        (0..self.len()).map(move |device| self.free(device))
     }
 
-    /// The devices that its lines have room for.
+    /// The devices that it has lanes for.
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.words * DEVICES_PER_WORD
@@ -162,10 +176,10 @@ pub(super) fn lanes(devices: u64, word: usize) -> u64 {
     ((devices >> (DEVICES_PER_WORD * word) & 0xf) * SCATTER) & EACH_LANE
 }
 
-/// The devices in one word of a footprint, as four bits, and the share, which is the same of each.
+/// The devices in one word of a footprint, as four bits.
 #[inline]
-pub(crate) fn held_in(word: u64) -> (u64, u16) {
-    (at_least(word, EACH_LANE), (word | word >> 16 | word >> 32 | word >> 48) as u16)
+pub(crate) fn held_in(word: u64) -> u64 {
+    at_least(word, EACH_LANE)
 }
 
 /// The sum of the lanes in one word of a footprint, which is less than 2^16.
@@ -191,7 +205,10 @@ mod tests {
             let movable = ones(rng.u64(..)).filter(|&it| limits.contains(&(model[it] + delta)));
             let mask = movable.map(bit).sum();
             add_to_each(layout, &mut lines, 0, mask, delta);
-            let devices = Devices { layout, lines: &lines, kind: 0, words: 16 };
+            let devices: Devices = Devices::of_words(16, |word| {
+                let (line, word) = layout.devices(0, word);
+                lines[line].words[word]
+            });
             ones(mask).for_each(|device| model[device] += delta);
             assert!(devices.each_free().eq(model));
 

@@ -101,13 +101,19 @@ impl Pages {
 /// Inverts the bits for `ids`, as far as they are in the page that starts at `base`.
 #[inline(always)]
 pub(crate) fn flip(page: &mut Words, base: u32, ids: RangeInclusive<u32>) {
-    each_mask(base, ids, |word, mask| page[word] ^= mask);
+    each_mask(base, LINE_WORDS, ids, |word, mask| page[word] ^= mask);
+}
+
+/// Sets the bits for `ids`, as far as they are in `bits`, whose first is for `base`.
+pub(super) fn set_bits(bits: &mut [u64], base: u32, ids: RangeInclusive<u32>) {
+    each_mask(base, bits.len(), ids, |word, mask| bits[word] |= mask);
 }
 
 #[inline(always)]
-fn each_mask(base: u32, ids: RangeInclusive<u32>, mut visit: impl FnMut(usize, u64)) {
+fn each_mask(base: u32, words: usize, ids: RangeInclusive<u32>, mut visit: impl FnMut(usize, u64)) {
     let Some(last) = ids.end().checked_sub(base) else { return };
-    let (mut first, last) = (ids.start().saturating_sub(base), last.min(PAGE_IDS - 1));
+    let (mut first, last) =
+        (ids.start().saturating_sub(base), last.min(words as u32 * u64::BITS - 1));
     while first <= last {
         let end = last.min(first | 63);
         visit(first as usize / 64, u64::MAX >> (63 - (end - first)) << (first % 64));
@@ -178,11 +184,55 @@ impl<'a> FreeIds<'a> {
         paged.union(self.above)
     }
 
+    /// Sets the bit for each of them in `bits`, whose first is for `base`.
+    #[inline]
+    pub(super) fn copy_to(self, base: u32, bits: &mut [u64]) {
+        if let ([page], true) = (self.pages, self.base == base && self.above.is_empty()) {
+            return bits.iter_mut().zip(page.words).for_each(|(bits, word)| *bits = word);
+        }
+        let _ = self.each_run::<()>(|start, end| {
+            set_bits(bits, base, start..=end);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// Runs `read` on the ids whose `bits` are set, where the first is for `base`.
+    #[inline]
+    pub(super) fn of_bits<R>(
+        base: u32,
+        bits: impl Iterator<Item = u64>,
+        read: impl FnOnce(FreeIds<'_>) -> R,
+    ) -> R {
+        let mut pages = SmallVec::<[Image; 1]>::from_buf([Image::default()]);
+        for (at, word) in bits.enumerate() {
+            if at == pages.len() * LINE_WORDS {
+                pages.push(Image::default());
+            }
+            pages[at / LINE_WORDS].words[at % LINE_WORDS] = word;
+        }
+        read(FreeIds { base, pages: &pages, above: no_ids() })
+    }
+
     pub(super) fn contains(self, ids: &RangeSet) -> bool {
         match self.count_in_pages(ids) {
             0 => ids.is_subset(self.above),
             found => found == ids.len() || self.count_of(ids) == ids.len(),
         }
+    }
+
+    /// The lowest of `ids` that is not among them.
+    pub(super) fn first_missing(self, ids: &RangeSet) -> Option<u32> {
+        let mut runs = ids.ranges().map(RangeInclusive::into_inner);
+        let (mut next, mut last) = runs.next()?;
+        let found = self.each_run(|start, end| {
+            while (start..=end).contains(&next) {
+                let after = if end < last { Some((end + 1, last)) } else { runs.next() };
+                let Some(after) = after else { return ControlFlow::Break(None) };
+                (next, last) = after;
+            }
+            if next < start { ControlFlow::Break(Some(next)) } else { ControlFlow::Continue(()) }
+        });
+        found.break_value().unwrap_or(Some(next))
     }
 
     /// How many of `ids` are among them.
@@ -195,7 +245,7 @@ impl<'a> FreeIds<'a> {
         for (page, base) in self.pages.iter().zip((self.base..=u32::MAX).step_by(PAGE_IDS as usize))
         {
             for run in ids.ranges().take_while(|run| run.start().saturating_sub(base) < PAGE_IDS) {
-                each_mask(base, run, |word, mask| {
+                each_mask(base, LINE_WORDS, run, |word, mask| {
                     found += u64::from((page.words[word] & mask).count_ones())
                 });
             }
@@ -237,10 +287,6 @@ impl IdSets {
 
     pub(crate) fn held(&self, capacity: &RangeSet) -> RangeSet {
         capacity.difference(&self.free).union(&self.strays)
-    }
-
-    pub(crate) fn is_none_held(&self, ids: &RangeSet, capacity: &RangeSet) -> bool {
-        ids.is_disjoint(&self.strays) && ids.intersection(capacity).is_subset(&self.free)
     }
 
     /// Marks `ids` as held, whether or not the pool has them.
@@ -285,7 +331,15 @@ mod tests {
                 (all.clone(), all.len(), all.len())
             );
 
-            let demand = IdDemand { exact, more: rng.u32(..5).pow(4), in_a_row: rng.bool() };
+            assert_eq!(free.first_missing(&exact), exact.difference(&all).first());
+            assert_eq!(free.first_missing(&capacity), capacity.difference(&all).first());
+
+            let demand = IdDemand {
+                exact,
+                more: rng.u32(..5).pow(4),
+                in_a_row: rng.bool(),
+                is_fresh: false,
+            };
             let mut rest = all.difference(&demand.exact);
             let more = if demand.in_a_row {
                 rest.take_run(demand.more)

@@ -31,24 +31,29 @@ impl Dictionary {
     }
 }
 
-/// A dictionary for each resource of ids, by its ordinal.
+/// A dictionary for each declared resource of ids, by its ordinal, so that its ids are dense enough
+/// for pages; and one more for all the added ones.
 pub(crate) struct MemberNames(Box<[Dictionary]>);
 
 impl MemberNames {
     pub(crate) fn new(id_resources: usize) -> Self {
-        Self((0..id_resources).map(|_| Dictionary::default()).collect())
+        Self((0..=id_resources).map(|_| Dictionary::default()).collect())
+    }
+
+    fn of(&self, resource: Resource) -> &Dictionary {
+        &self.0[resource.ordinal().unwrap_or(self.0.len() - 1)]
     }
 
     pub(crate) fn ids(
         &self,
-        ordinal: usize,
+        resource: Resource,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<RangeSet, Error> {
-        names.into_iter().map(|name| self.0[ordinal].id_of(name.as_ref())).collect()
+        names.into_iter().map(|name| self.of(resource).id_of(name.as_ref())).collect()
     }
 
     pub(crate) fn names(&self, resource: Resource, ids: &RangeSet) -> Vec<String> {
-        let dictionary = self.0.get(resource.ordinal()).filter(|_| resource.kind() == Kind::Names);
+        let dictionary = (resource.kind() == Kind::Names).then(|| self.of(resource));
         ids.iter().map_while(|id| Some(dictionary?.names.get(&id)?.to_string())).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! The scalars and devices that a pool has free, and whether they hold a demand.
 
 use super::demand::Demand;
-use super::devices::{Devices, EMPTY_WORD, Pick, WHOLE};
+use super::devices::{Devices, EMPTY_WORD, Pick};
 use crate::cluster::amounts::covers;
 use crate::cluster::status::{FLAGS_SHIFT, Status};
 use crate::mcas::{Image, Words};
@@ -12,6 +12,9 @@ use crate::model::placement::DeviceMasks;
 pub(crate) const MANY_DEVICES: u64 = 1 << FLAGS_SHIFT;
 /// In a main line's header: a lease that begins here must list itself among the late leases.
 pub(crate) const REMOVING: u64 = MANY_DEVICES << 1;
+
+/// In a main line's header, the rest of the flags: the number of the pool's topology, or 0.
+pub(super) const TOPOLOGY_SHIFT: u32 = FLAGS_SHIFT + 2;
 
 /// How many lines of room a pool uses. The others have nothing free and nothing held.
 #[inline(always)]
@@ -65,31 +68,31 @@ impl<'a> Room<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn devices(self, kind: usize) -> Devices<'a> {
+    pub(crate) fn devices(self, kind: usize) -> Devices {
         let words =
             if self.lines.len() == 1 { MAIN_DEVICE_WORDS } else { self.layout.device_words };
-        Devices { layout: self.layout, lines: self.lines, kind, words }
+        Devices::of_words(words, |word| {
+            let (line, word) = self.layout.devices(kind, word);
+            self.lines[line].words[word]
+        })
     }
 
-    /// The devices for `demand`, if its scalars and devices fit. Every grant is decided here.
+    /// The devices for `demand`, if its declared scalars and devices fit.
     #[inline(always)]
     pub(crate) fn fit(self, demand: &Demand, pick: Pick) -> Option<DeviceMasks> {
         match self.lines {
-            [main] => Self::fit_main(self.layout, main, demand, pick).map(|first| [first, 0, 0, 0]),
+            [main] => Self::fit_main(main, demand, pick, u64::MAX).map(|first| [first, 0, 0, 0]),
             _ => self.fit_wide(demand, pick),
         }
     }
 
-    /// As `fit`, for as much of a demand as is in a `main` line. The compiler unrolls this one.
+    /// As `fit`, for as much of a demand as is in a `main` line, and `among` some of its devices.
     #[inline(always)]
-    pub(crate) fn fit_main(
-        layout: &Layout,
-        main: &Image,
-        demand: &Demand,
-        pick: Pick,
-    ) -> Option<u64> {
+    pub(crate) fn fit_main(main: &Image, demand: &Demand, pick: Pick, among: u64) -> Option<u64> {
         covers(&main.words[..MAIN_SCALARS], &demand.main[..MAIN_SCALARS]).then_some(())?;
-        Room::main(layout, main).fit_kind(demand, 0, pick)
+        let word = |word| main.words[MAIN_SCALARS + word];
+        let devices = Devices::<MAIN_DEVICE_WORDS>::of_words(MAIN_DEVICE_WORDS, word);
+        devices.choose(&demand.devices[0], devices.holding(demand.devices[0].share) & among, pick)
     }
 
     #[inline(never)]
@@ -98,26 +101,9 @@ impl<'a> Room<'a> {
         lines.all(|(line, units)| covers(&line.words, units)).then_some(())?;
         let mut masks = DeviceMasks::default();
         for (kind, mask) in masks[..self.layout.device_kinds].iter_mut().enumerate() {
-            *mask = self.fit_kind(demand, kind, pick)?;
+            let (devices, wanted) = (self.devices(kind), &demand.devices[kind]);
+            *mask = devices.choose(wanted, devices.holding(wanted.share), pick)?;
         }
         Some(masks)
-    }
-
-    #[inline(always)]
-    fn fit_kind(self, demand: &Demand, kind: usize, pick: Pick) -> Option<u64> {
-        let (devices, wanted) = (self.devices(kind), &demand.devices[kind]);
-        devices.choose(wanted, devices.holding(wanted.share), pick)
-    }
-
-    /// How much of a scalar or a kind of device it could give, in the form that `demand` asks for.
-    pub(crate) fn available(self, demand: &Demand, resource: usize) -> u64 {
-        let Some(kind) = resource.checked_sub(self.layout.counted()) else {
-            return self.free(resource).max(0) as u64;
-        };
-        let (devices, wanted) = (self.devices(kind), demand.devices[kind]);
-        if wanted.count == 1 && wanted.pinned == 0 && wanted.share < WHOLE {
-            return devices.largest().into();
-        }
-        wanted.available(devices.holding(wanted.share))
     }
 }

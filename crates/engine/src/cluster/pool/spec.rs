@@ -2,6 +2,7 @@
 
 use apportion_resources::{Resources, Value};
 
+use crate::model::amount::{self, Amount};
 use crate::model::error::Error;
 use crate::model::schema::Kind;
 
@@ -62,14 +63,20 @@ pub(crate) fn fault_in(name: &str, kind: Kind) -> Error {
     Error::invalid(format!("{name} takes {expected}"))
 }
 
-/// A pool to add: its capacity, and its labels.
+/// A pool to add: its capacity, its labels and taints, and the shape of its hardware.
 ///
 /// A bare capacity converts into one, so `add_pool("a", "cpu:8")` works too.
 ///
 /// ```
 /// # use apportion_engine::{Engine, PoolSpec};
 /// # let engine = Engine::builder().build()?;
-/// engine.add_pool("node-1", PoolSpec::new("cpu:32; gpu:8").label("model", "A100"))?;
+/// let node = PoolSpec::new("cpu:32; gpu:8")
+///     .label("model", "A100")
+///     .taint("reserved", "ml")
+///     .group("socket", "gpu:[0-3]")
+///     .group("socket", "gpu:[4-7]")
+///     .device_memory("gpu", "80Gi");
+/// engine.add_pool("node-1", node)?;
 /// # Ok::<(), apportion_engine::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -77,18 +84,47 @@ pub(crate) fn fault_in(name: &str, kind: Kind) -> Error {
 pub struct PoolSpec {
     pub(crate) capacity: Flat,
     pub(crate) labels: Vec<(String, String)>,
+    pub(crate) taints: Vec<(String, String)>,
+    pub(crate) groups: Vec<(String, Flat)>,
+    pub(crate) device_memory: Vec<(String, Result<u64, String>)>,
     pub(crate) cordoned: bool,
 }
 
 impl PoolSpec {
-    /// A pool of this capacity. A fault in it is reported when the pool is added.
+    /// A pool of this capacity. A fault in it, or in any later call, is reported when the pool is added.
     pub fn new(capacity: impl IntoResources) -> Self {
-        Self { capacity: capacity.flat(), labels: Vec::new(), cordoned: false }
+        let (labels, taints, groups, device_memory) = Default::default();
+        Self { capacity: capacity.flat(), labels, taints, groups, device_memory, cordoned: false }
     }
 
     /// Adds a label. A pool has one value for a key, and up to 1,024 labels.
     pub fn label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.push((key.into(), value.into()));
+        self
+    }
+
+    /// Keeps out the requests that do not [tolerate](crate::RequestBuilder::tolerate) this. A pool has
+    /// one value for a key, which may be empty, and up to 64 taints.
+    pub fn taint(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.taints.push((key.into(), value.into()));
+        self
+    }
+
+    /// Says that some of its devices and ids belong together, such as `"cores:[0-31]; gpu:[0-3]"`,
+    /// for requests that ask for the [same group](crate::RequestBuilder::same_group).
+    ///
+    /// Groups of one kind are disjoint, and those of different kinds may nest. A kind binds only the
+    /// resources that one of its groups names. A pool has up to 1,024 groups.
+    pub fn group(mut self, kind: impl Into<String>, members: impl IntoResources) -> Self {
+        self.groups.push((kind.into(), members.flat()));
+        self
+    }
+
+    /// Says how many bytes each of its devices of one kind has, such as `"80Gi"`. Without this, it
+    /// takes no request for [device memory](crate::RequestBuilder::device_memory).
+    pub fn device_memory(mut self, resource: &str, each: impl Amount) -> Self {
+        let bytes = amount::device_memory(resource, &each).map_err(|error| error.to_string());
+        self.device_memory.push((resource.to_owned(), bytes));
         self
     }
 

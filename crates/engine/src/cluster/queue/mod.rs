@@ -25,7 +25,7 @@ mod tree;
 mod view;
 pub(crate) mod wallet;
 
-pub(crate) use account::{Accounts, Charge, Usage};
+pub(crate) use account::{Accounts, AddedHeadroom, Charge, Usage};
 pub use quota::Quota;
 pub(crate) use tree::{Maxima, Queue, Tree, ancestry};
 pub use view::QueueView;

@@ -8,7 +8,7 @@ use crate::model::error::{Error, check_name};
 use crate::model::id::QueueId;
 use crate::model::limits::{MAX_QUEUE_DEPTH, MAX_UNITS};
 
-/// By resource, in units.
+/// By resource, in units, as far as there were resources when they were set.
 pub(crate) type Maxima = Arc<[Option<u64>]>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,9 +22,13 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
+    pub(crate) fn max(&self, resource: usize) -> Option<u64> {
+        *self.maxima.get(resource)?
+    }
+
     /// What its account's headroom is measured from.
     pub(crate) fn limit(&self, resource: usize) -> u64 {
-        self.maxima[resource].unwrap_or(MAX_UNITS)
+        self.max(resource).unwrap_or(MAX_UNITS)
     }
 }
 

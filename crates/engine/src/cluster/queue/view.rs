@@ -63,7 +63,7 @@ impl<'a> QueueView<'a> {
 
     /// [`max`](Self::max), in units.
     pub fn max_units(&self, resource: Resource) -> Option<u64> {
-        self.queue.maxima[self.schema.own(resource)?.index()]
+        self.queue.max(self.schema.own(resource)?.index())
     }
 }
 

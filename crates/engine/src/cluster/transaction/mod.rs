@@ -4,16 +4,18 @@
 //! changed. Until then its copies may be from different moments, so the arithmetic must not panic on
 //! any mixture, and a refusal that rests on more than one cell must first be validated.
 
+mod ids;
 mod leases;
+mod placed;
 mod pools;
 mod queues;
 mod redefine;
 
-pub(crate) use pools::{MemberIndex, Placed};
+pub(crate) use placed::{MemberIndex, Placed};
 pub(crate) use queues::{Allowance, Denial};
 
 use super::handle::{Local, Scratch};
-use super::lease::{Entry, Name, RecordStock, Staged};
+use super::lease::{Entry, Name, RecordStock};
 use super::live::Cluster;
 use super::object::Object;
 use crate::mcas::{Cell, Image, Txn};
@@ -32,6 +34,9 @@ pub(super) struct Notes {
     placements: Vec<Placement>,
     /// The pools of `placed`, as bits, if they are to be distinct.
     taken: Vec<u64>,
+    /// The pools in `taken` that are not those of `placed`.
+    barred: Vec<u32>,
+    born: Vec<Name>,
     ended: Vec<Name>,
     /// The pools of the leases that end.
     freed: Vec<u32>,
@@ -50,7 +55,6 @@ pub(crate) struct Transaction<'a> {
     txn: Txn<'a, Object>,
     notes: &'a mut Notes,
     stock: &'a mut RecordStock,
-    born: Option<Staged<'a>>,
     is_stale: std::cell::Cell<bool>,
     is_wide: bool,
     /// The highest queue whose credit has been recalled.
@@ -68,7 +72,6 @@ impl<'a> Transaction<'a> {
             txn,
             notes,
             stock,
-            born: None,
             is_stale: false.into(),
             is_wide: false,
             recalled: None,
@@ -87,12 +90,13 @@ impl<'a> Transaction<'a> {
     #[inline]
     fn clear_notes(&mut self) {
         self.forget_placed();
-        let Notes { serial, log, ended, freed, .. } = &mut *self.notes;
+        let Notes { serial, log, born, ended, freed, .. } = &mut *self.notes;
         *serial += 1;
         log.clear();
         ended.clear();
         freed.clear();
-        (self.born, self.recalled, self.is_stale) = (None, None, false.into());
+        born.clear();
+        (self.recalled, self.is_stale) = (None, false.into());
     }
 
     /// Forgets everything.
@@ -160,17 +164,17 @@ impl<'a> Transaction<'a> {
     /// Makes it all take effect, and tells the index. False means that something has changed.
     #[inline]
     pub(crate) fn commit(&mut self) -> Result<bool, Full> {
-        let (born, ended) = (self.born, &self.notes.ended);
+        let (records, Notes { born, ended, .. }) = (self.cluster.records(), &*self.notes);
         let is_committed = self.txn.commit(|epoch, effects| {
-            effects.extend(born.map(|lease| lease.birth(epoch)));
+            effects.extend(born.iter().map(|&lease| records.birth(lease, epoch)));
             effects.extend(ended.iter().map(|lease| lease.death(epoch)));
         })?;
         if is_committed {
             self.txn.withdraw_ticket();
-            if born.is_some() {
+            if !born.is_empty() {
                 self.stock.launch();
             }
-            let (records, rows) = (self.cluster.records(), &self.cluster.store.records);
+            let rows = &self.cluster.store.records;
             for lease in ended {
                 records.retire(self.stock, lease.row, rows.row(lease.row), self.txn.epoch());
             }

@@ -1,57 +1,18 @@
 //! Taking a member's room from a pool, and giving it back.
 
-use std::ops::RangeInclusive;
-
-use apportion_ranges::RangeSet;
-
-use super::Transaction;
+use super::{MemberIndex, Placed, Transaction};
 use crate::cluster::amounts::{add, give_back, subtract, take};
-use crate::cluster::lease::Placements;
 use crate::cluster::object::details_cell;
 use crate::cluster::policy::Choice;
 use crate::cluster::pool::{
-    Demand, Details, FreeIds, IdSets, MANY_DEVICES, Pages, Pick, Room, Window, flip, room_lines,
+    Demand, Details, Held, IdSets, MANY_DEVICES, Pick, PoolView, Room, room_lines,
 };
 use crate::cluster::status::{State, Status};
 use crate::mcas::{Cell, Image};
 use crate::model::id::PoolId;
-use crate::model::placement::{DeviceMasks, Placement, no_ids};
-use crate::model::refusal::{Refusal, RefusalKind, Subject};
-use crate::model::schema::Family;
-
-/// One of a request's members.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct MemberIndex {
-    pub(crate) number: usize,
-    /// The place of its ask among the request's.
-    pub(crate) ask: usize,
-}
-
-impl MemberIndex {
-    pub(crate) const FIRST: Self = Self { number: 0, ask: 0 };
-
-    /// This member and those after it, `count` in all, of the same ask.
-    #[inline]
-    pub(crate) fn and_next(self, count: usize) -> impl Iterator<Item = Self> {
-        (self.number..self.number + count).map(move |number| Self { number, ..self })
-    }
-}
-
-/// A member that has been placed.
-#[derive(Clone, Copy)]
-pub(crate) struct Placed {
-    pub(crate) member: MemberIndex,
-    pub(crate) choice: Choice,
-    /// The transaction's number of cells, before it and after.
-    cells: [usize; 2],
-}
-
-impl Placed {
-    /// A choice that has been made for a request of one member, but not carried out.
-    pub(crate) fn chosen(choice: Choice) -> Self {
-        Self { member: MemberIndex::FIRST, choice, cells: [0; 2] }
-    }
-}
+use crate::model::obstacle::ObstacleKind;
+use crate::model::placement::{DeviceMasks, Placement};
+use crate::model::refusal::{Refusal, RefusalKind};
 
 impl Transaction<'_> {
     /// Whether each pool that is added from now on is to use its wide lines.
@@ -86,30 +47,37 @@ impl Transaction<'_> {
         Room::new(self.cluster.layout(), &self.txn.images()[place..])
     }
 
-    pub(crate) fn is_cordoned(&self, pool: u32) -> bool {
-        self.room(pool).status().state == State::Cordoned
+    /// Shows `look` a pool as the transaction has it, unless it is absent.
+    #[inline]
+    pub(crate) fn view<R>(&self, pool: u32, mut look: impl FnMut(PoolView<'_>) -> R) -> Option<R> {
+        self.cluster.view(pool, Some(self), |view| view.map(&mut look)).1
+    }
+
+    /// As `view`, for a pool that `require_pool` has included.
+    pub(crate) fn inspect<R>(&self, pool: PoolId, look: impl FnMut(PoolView<'_>) -> R) -> R {
+        self.view(pool.index, look).expect("the transaction's copy is of a pool that is present")
     }
 
     /// As [`Cluster::pool_with_room`](crate::cluster::Cluster::pool_with_room), for a pool that is
     /// part of the transaction.
-    pub(crate) fn pool_with_room(&self, pool: u32, demand: &Demand) -> Option<PoolId> {
+    pub(crate) fn pool_with_room(
+        &self,
+        pool: u32,
+        demand: &Demand,
+        is_tight: bool,
+    ) -> Option<PoolId> {
         let (room, status) = (self.room(pool), self.room(pool).status());
         room.fit(demand, Pick::default()).filter(|_| status.state == State::Open)?;
-        let has_ids = demand
-            .wanted_ids()
-            .all(|(at, wanted)| self.with_free_ids(pool, at, |free| wanted.fits(free)));
-        if !has_ids {
+        let has_rest = match demand.needs_view() {
+            true => self.view(pool, |it| it.fits(demand, is_tight)) == Some(true),
+            false => demand.paged_ids().all(|(_, ordinal, wanted)| {
+                self.with_free_ids(pool, ordinal, |free| wanted.fits(free))
+            }),
+        };
+        if !has_rest {
             self.vouch_for(pool);
         }
-        has_ids.then(|| self.cluster.frame.pool_id(pool, status.generation))
-    }
-
-    /// How much of a resource such a pool could give, in the form that `demand` asks for.
-    pub(crate) fn available(&self, pool: u32, demand: &Demand, resource: usize) -> u64 {
-        match self.cluster.frame.schema.at(resource).among(Family::Ids) {
-            Some(at) => self.with_free_ids(pool, at, |free| demand.ids[at].available(free)),
-            None => self.room(pool).available(demand, resource),
-        }
+        has_rest.then(|| self.cluster.frame.pool_id(pool, status.generation))
     }
 
     /// Includes a pool that the caller has named, cordoned or not.
@@ -129,64 +97,10 @@ impl Transaction<'_> {
         self.txn.peek_object(details_cell(pool), |it| read(it.details()))
     }
 
-    /// Runs `read` on a pool's free ids of one resource.
-    pub(crate) fn with_free_ids<R>(
-        &self,
-        pool: u32,
-        ordinal: usize,
-        read: impl FnOnce(FreeIds<'_>) -> R,
-    ) -> R {
-        let Pages(pages) = Pages::read(pool, ordinal, |cell| self.txn.peek(cell));
-        match Window::of(&pages[0]).has_more() {
-            true => {
-                self.with_details(pool, |it| read(FreeIds::new(&pages, &it.unpaged[ordinal].free)))
-            }
-            false => read(FreeIds::new(&pages, no_ids())),
-        }
-    }
-
-    /// Changes a pool's ids of one resource as sets, and writes them back under a new `window`, or
-    /// the same one.
-    pub(super) fn edit_ids<R>(
-        &mut self,
-        pool: u32,
-        ordinal: usize,
-        window: Option<Window>,
-        edit: impl FnOnce(&mut IdSets) -> R,
-    ) -> R {
-        let Pages(pages) = Pages::read(pool, ordinal, |cell| self.txn.peek(cell));
-        let unpaged = &mut self.txn.edit_object(details_cell(pool)).details_mut().unpaged[ordinal];
-        *unpaged = unpaged.with_pages(&pages);
-        let result = edit(unpaged);
-        let Pages(pages) = unpaged.take_pages(window.unwrap_or(Window::of(&pages[0])));
-        for (number, page) in pages.into_iter().enumerate() {
-            *self.txn.edit(Cell::page(pool, ordinal, number)) = page;
-        }
-        result
-    }
-
-    /// Marks held ids as free, or free ones as held, as `edit` would. Where the pages say it all,
-    /// that is a matter of inverting bits.
-    pub(super) fn flip_ids(
-        &mut self,
-        pool: u32,
-        ordinal: usize,
-        runs: impl Iterator<Item = RangeInclusive<u32>> + Clone,
-        edit: fn(&mut IdSets, &RangeSet),
-    ) {
-        let window = Window::of(&self.txn.peek(Cell::page(pool, ordinal, 0)));
-        let pages = |run: &RangeInclusive<u32>| {
-            Some(window.page_of(*run.start())?..=window.page_of(*run.end())?)
-        };
-        if window.has_strays || runs.clone().any(|run| pages(&run).is_none()) {
-            return self.edit_ids(pool, ordinal, None, |sets| edit(sets, &runs.collect()));
-        }
-        for run in runs {
-            for page in pages(&run).into_iter().flatten() {
-                let words = &mut self.txn.edit(Cell::page(pool, ordinal, page)).words;
-                flip(words, window.base_of(page), run.clone());
-            }
-        }
+    /// A pool's details, which change only together with its main line.
+    pub(super) fn details_mut(&mut self, pool: u32) -> &mut Details {
+        self.include_pool(pool);
+        self.txn.edit_object(details_cell(pool)).details_mut()
     }
 
     /// Takes room for a member, if the pool is open and has it, and `allows` it. That is asked after
@@ -202,7 +116,7 @@ impl Transaction<'_> {
         let (cells, place) = (self.txn.len(), self.include_pool(pool.index));
         let room = Room::new(self.cluster.layout(), &self.txn.images()[place..]);
         let is_open = room.status().is_open(pool.generation);
-        let Some(devices) = is_open.then(|| room.fit(demand, pick)).flatten() else {
+        let Some(mut devices) = is_open.then(|| room.fit(demand, pick)).flatten() else {
             if room.is_wide() {
                 self.vouch_for(pool.index);
             }
@@ -212,7 +126,8 @@ impl Transaction<'_> {
         self.notes
             .placements
             .extend(std::iter::once_with(|| Placement::new(self.cluster.layout(), pool, devices)));
-        if !(allows() && (demand.ids.is_empty() || self.take_ids(pool.index, demand))) {
+        let needs_more = !demand.ids.is_empty() || demand.needs_view();
+        if !allows() || (needs_more && !self.take_rest(demand, choice, &mut devices)) {
             self.notes.placements.pop();
             self.vouch_for(pool.index);
             self.txn.truncate(cells);
@@ -223,20 +138,48 @@ impl Transaction<'_> {
         true
     }
 
-    /// Takes all the ids that `demand` asks for, or none, for the last placement.
+    /// Takes all that `demand` asks for beyond a pool's lines of room, or none of it, for the last
+    /// placement. That may change the choice of `devices`.
     #[inline(never)]
-    fn take_ids(&mut self, pool: u32, demand: &Demand) -> bool {
-        let mut placements = std::mem::take(&mut self.notes.placements);
+    fn take_rest(
+        &mut self,
+        demand: &Demand,
+        Choice { pool, pick }: Choice,
+        devices: &mut DeviceMasks,
+    ) -> bool {
+        let (pool, mut placements) = (pool.index, std::mem::take(&mut self.notes.placements));
         let placement = placements.last_mut().expect("it has just been added");
-        let has_all = demand.wanted_ids().all(|(ordinal, wanted)| {
-            let ids = self.with_free_ids(pool, ordinal, |free| wanted.choose(free));
-            ids.map(|ids| *placement.ids_mut(ordinal) = ids).is_some()
-        });
-        for (ordinal, ids) in placement.held_ids().filter(|_| has_all) {
-            self.flip_ids(pool, ordinal, ids.ranges(), IdSets::hold);
+        let has_all = match demand.needs_view() {
+            true => self
+                .view(pool, |it| it.choose(demand, pick).map(|it| *placement = it))
+                .flatten()
+                .is_some(),
+            false => demand.paged_ids().all(|(resource, ordinal, wanted)| {
+                let ids = self.with_free_ids(pool, ordinal, |free| wanted.choose(free));
+                ids.map(|ids| *placement.ids_mut(resource) = ids).is_some()
+            }),
+        };
+        if has_all {
+            for (resource, wanted) in demand.wanted_ids() {
+                let ids = placement.ids(resource);
+                if let Some(ordinal) = resource.ordinal() {
+                    self.flip_ids(pool, ordinal, ids.ranges(), IdSets::hold);
+                }
+                self.rotate(pool, resource, wanted, ids);
+            }
+            self.edit_held(demand, placement, Held::add);
+            *devices = placement.devices;
         }
         self.notes.placements = placements;
         has_all
+    }
+
+    /// Adds a member's part to what is held in its pool's details, or subtracts it.
+    #[inline]
+    fn edit_held(&mut self, demand: &Demand, placement: &Placement, edit: fn(&mut Held, &Held)) {
+        if demand.uses_details {
+            edit(self.details_mut(placement.pool.index).held_mut(), &Held::by(demand, placement));
+        }
     }
 
     #[inline(always)]
@@ -249,41 +192,29 @@ impl Transaction<'_> {
         self.notes.log.push(pool);
     }
 
-    /// Takes a `placement` whether or not there is room. An id still has one holder only.
+    /// Takes a `placement` whether or not there is room. An id or a tag still has one holder only.
     pub(crate) fn force(
         &mut self,
         member: MemberIndex,
         demand: &Demand,
         placement: Placement,
     ) -> Result<(), Refusal> {
-        let (pool, cells, layout) = (placement.pool, self.txn.len(), self.cluster.layout());
+        let (pool, cells) = (placement.pool, self.txn.len());
         self.require_pool(pool)?;
-        let definition = self.with_details(pool.index, |it| std::sync::Arc::clone(&it.definition));
-        let room = self.room(pool.index);
-        let overflows = |at| room.free(at).checked_sub_unsigned(demand.units[at]).is_none();
-        let overfills = |kind: usize| {
-            let bearing =
-                room.devices(kind).bearing(demand.devices[kind].share, definition.working(kind));
-            placement.devices[kind] & !bearing != 0
-        };
-        let mut fault = ((0..layout.scalars).any(overflows)
-            || (0..layout.device_kinds).any(overfills))
-        .then_some((RefusalKind::Limit, "cannot go so far over its capacity"));
-        for (ordinal, ids) in placement.held_ids() {
-            self.edit_ids(pool.index, ordinal, None, |sets| {
-                if !sets.is_none_held(ids, &definition.ids[ordinal]) {
-                    fault.get_or_insert((
-                        RefusalKind::Invalid,
-                        "has given one of those ids to another lease",
-                    ));
-                }
-                sets.hold(ids);
-            });
-        }
-        if let Some((kind, what)) = fault {
+        let refusal = self.inspect(pool, |view| {
+            let obstacle = view.obstacle_to_forcing(demand, &placement)?;
+            let is_limit = obstacle.kind() == ObstacleKind::Overcommit;
+            let kind = if is_limit { RefusalKind::Limit } else { RefusalKind::Invalid };
+            Some(Refusal::new(kind, view.subject(), None).because(Some(obstacle)))
+        });
+        if let Some(refusal) = refusal {
             self.vouch_for(pool.index);
-            return Err(Refusal::new(kind, Subject::PoolIs(pool, what), None));
+            return Err(refusal);
         }
+        for (resource, ordinal, _) in demand.paged_ids() {
+            self.edit_ids(pool.index, ordinal, None, |sets| sets.hold(placement.ids(resource)));
+        }
+        self.edit_held(demand, &placement, Held::add);
         let place = self.include_pool(pool.index);
         self.take_lines(place, demand, pool.index, &placement.devices);
         self.notes.placed.push(Placed {
@@ -307,73 +238,14 @@ impl Transaction<'_> {
             for (line, words) in demand.wide_footprint(self.cluster.layout(), &placement.devices) {
                 add(&mut lines[line].words, &words);
             }
-            for (ordinal, ids) in placement.held_ids() {
-                self.flip_ids(pool, ordinal, ids.ranges(), IdSets::release);
+            for (resource, ordinal, _) in demand.paged_ids() {
+                self.flip_ids(pool, ordinal, placement.ids(resource).ranges(), IdSets::release);
             }
+            self.edit_held(demand, &placement, Held::subtract);
         }
         self.txn.truncate(kept);
         self.set_taken(pool, false);
         self.notes.log.push(pool);
-    }
-
-    /// The members so far, in the order that they were placed.
-    #[inline]
-    pub(crate) fn placed(&self) -> &[Placed] {
-        &self.notes.placed
-    }
-
-    /// Makes room for this many members.
-    #[inline]
-    pub(crate) fn expect_members(&mut self, count: usize) {
-        self.notes.placements.reserve_exact(count);
-    }
-
-    /// Where the members are. A gang takes the buffer, and one member leaves it to be reused.
-    #[inline]
-    pub(crate) fn take_placements(&mut self) -> Placements {
-        self.sort_placed();
-        match &mut self.notes.placements {
-            all if all.len() > 1 => Placements::from_vec(std::mem::take(all)),
-            one => Placements::from_buf([one.pop().expect("a member was placed")]),
-        }
-    }
-
-    /// Forgets the members. What they took stays taken.
-    #[inline]
-    pub(crate) fn forget_placed(&mut self) {
-        let super::Notes { placed, placements, taken, .. } = &mut *self.notes;
-        for pool in placed.drain(..).map(|it| it.choice.pool.index()) {
-            taken.get_mut(pool / 64).into_iter().for_each(|word| *word = 0);
-        }
-        placements.clear();
-    }
-
-    /// Puts the members in the order of the request, after which none can be undone.
-    #[inline]
-    pub(super) fn sort_placed(&mut self) {
-        let super::Notes { placed, placements, .. } = &mut *self.notes;
-        for at in 0..placed.len() {
-            while placed[at].member.number != at {
-                let home = placed[at].member.number;
-                placed.swap(at, home);
-                placements.swap(at, home);
-            }
-        }
-    }
-
-    /// Whether the pool of a member has been [barred](Self::set_taken) to the others.
-    #[inline]
-    pub(crate) fn is_taken(&self, pool: u32) -> bool {
-        self.notes.taken.get(pool as usize / 64).is_some_and(|word| word >> (pool % 64) & 1 == 1)
-    }
-
-    #[inline]
-    pub(crate) fn set_taken(&mut self, pool: u32, is_taken: bool) {
-        let (taken, word) = (&mut self.notes.taken, pool as usize / 64);
-        if taken.len() <= word {
-            taken.resize(word + 1, 0);
-        }
-        taken[word] = taken[word] & !(1 << (pool % 64)) | u64::from(is_taken) << (pool % 64);
     }
 
     /// A pool's main line.

@@ -3,11 +3,13 @@
 use smallvec::SmallVec;
 
 use super::Transaction;
-use crate::cluster::amounts::{add, covers, give_back, subtract};
+use crate::cluster::amounts::{covers, give_back};
+use crate::cluster::object::Object;
 use crate::cluster::queue::{Accounts, Charge, wallet};
 use crate::cluster::status::{State, Status};
 use crate::mcas::{Cell, Image, Words};
 use crate::model::id::QueueId;
+use crate::model::limits::MAX_UNITS;
 
 /// How far a charge may go past a queue's maximum.
 #[derive(Clone, Copy)]
@@ -38,6 +40,17 @@ impl Transaction<'_> {
         self.txn.edit(Accounts::account(self.cluster.layout(), queue, line))
     }
 
+    /// An account's headroom of one resource, which is signed.
+    pub(super) fn headroom(&mut self, queue: u32, resource: usize) -> &mut u64 {
+        let layout = self.cluster.layout();
+        if let Some((line, word)) = layout.account(resource) {
+            return &mut self.account(queue, line).words[word];
+        }
+        let first = || Object::Headroom(Default::default());
+        let added = self.txn.edit_object_or(Accounts::added(layout, queue), first);
+        added.headroom_mut().entry(resource).or_insert(MAX_UNITS)
+    }
+
     #[inline]
     fn include_chain(&mut self, queue: u32) -> Chain {
         let (cluster, txn) = (self.cluster, &mut self.txn);
@@ -53,13 +66,11 @@ impl Transaction<'_> {
         charge: &Charge,
         settle: impl FnOnce(&mut Image, &Words) -> bool,
     ) -> bool {
-        let ([units], cell) = (charge.lines(), Cell::wallet(self.handle, queue)) else {
-            return false;
-        };
-        if !wallet::is_open(&self.txn.peek(cell)) {
+        let cell = Cell::wallet(self.handle, queue);
+        if !charge.rest.is_empty() || !wallet::is_open(&self.txn.peek(cell)) {
             return false;
         }
-        settle(self.txn.edit(cell), units) || {
+        settle(self.txn.edit(cell), &charge.first) || {
             self.close_wallet(cell, queue);
             false
         }
@@ -106,9 +117,10 @@ impl Transaction<'_> {
             return;
         }
         for (queue, place) in self.include_chain(queue) {
-            give_back(&mut self.txn.images_mut()[place], &charge.lines()[0]);
-            for (line, units) in charge.lines().iter().enumerate().skip(1) {
-                add(&mut self.account(queue, line).words, units);
+            give_back(&mut self.txn.images_mut()[place], &charge.first);
+            for &(resource, units) in &charge.rest {
+                let headroom = self.headroom(queue, resource);
+                *headroom = headroom.wrapping_add(units);
             }
         }
     }
@@ -135,7 +147,7 @@ impl Transaction<'_> {
         if !status.is_present(queue.generation) || (status.state == State::Draining && !may_drain) {
             return Err(Denial::UnknownQueue);
         }
-        let [first, rest @ ..] = charge.lines() else { unreachable!("a charge has a line") };
+        let Charge { first, rest } = charge;
         for &(above, place) in &chain {
             let is_covered = covers(&self.txn.images()[place].words, first);
             if !is_covered {
@@ -147,8 +159,9 @@ impl Transaction<'_> {
         }
         for &(above, place) in &chain {
             wallet::charge_directly(&mut self.txn.images_mut()[place], first);
-            for (line, units) in (1..).zip(rest) {
-                subtract(&mut self.account(above, line).words, units);
+            for &(resource, units) in rest {
+                let headroom = self.headroom(above, resource);
+                *headroom = headroom.wrapping_sub(units);
             }
         }
         if rest.is_empty() {
@@ -163,11 +176,8 @@ impl Transaction<'_> {
         charge: &Charge,
         allowance: Allowance<'_>,
     ) -> Result<(), Denial> {
-        let layout = self.cluster.layout();
-        for resource in 0..layout.resources() {
-            let (line, word) = layout.account(resource);
-            let Some(units @ 1..) = charge.lines().get(line).map(|it| it[word]) else { continue };
-            let headroom = self.account(queue, line).words[word] as i64;
+        for (resource, units) in charge.each(self.cluster.layout()) {
+            let headroom = *self.headroom(queue, resource) as i64;
             let is_allowed = match allowance {
                 Allowance::None => false,
                 Allowance::UpTo(before) => units <= before[resource],

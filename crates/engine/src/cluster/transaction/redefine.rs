@@ -6,14 +6,17 @@ use super::Transaction;
 use crate::cluster::object::{Object, TREE, details_cell};
 use crate::cluster::pool::devices::add_to_each;
 use crate::cluster::pool::{
-    Definition, Details, MANY_DEVICES, REMOVING, Room, WHOLE, Window, blank_line,
+    Definition, Details, MANY_DEVICES, REMOVING, Room, Topology, WHOLE, Window, blank_line,
 };
 use crate::cluster::queue::{Queue, Tree};
 use crate::cluster::status::{State, Status};
 use crate::mcas::{Cell, Image};
 use crate::model::error::Error;
+use crate::model::frame::Frame;
 use crate::model::id::PoolId;
 use crate::model::layout::MAIN_DEVICES;
+use crate::model::limits::MAX_UNITS;
+use crate::model::schema::Family;
 
 impl Transaction<'_> {
     /// Gives a pool a new definition and state. Its leases keep what they hold.
@@ -23,7 +26,8 @@ impl Transaction<'_> {
         [old, new]: [&Arc<Definition>; 2],
         state: State,
     ) -> Result<(), Error> {
-        let (layout, pool, place) = (self.cluster.layout(), id.index, self.include_pool(id.index));
+        let Frame { schema, layout, .. } = &self.cluster.frame;
+        let (pool, place) = (id.index, self.include_pool(id.index));
         let lines = &mut self.txn.images_mut()[place..=place + layout.wide_lines];
         let status = Status::of(&lines[0]);
         if status.state == State::Absent {
@@ -31,28 +35,27 @@ impl Transaction<'_> {
         }
         let generation = id.generation + u32::from(state == State::Absent);
         Status { state, generation, ..status }.write(&mut lines[0]);
+        Topology::write(new.topology.as_deref(), &mut lines[0]);
 
-        for (ordinal, (&old, &new)) in old.scalars.iter().zip(&new.scalars).enumerate() {
+        for (ordinal, resource) in schema.of(Family::Scalar).enumerate() {
             let (line, word) = layout.scalar(ordinal);
-            let free = (lines[line].words[word] as i64).checked_add(new as i64 - old as i64);
+            let growth = new.capacity(resource) as i64 - old.capacity(resource) as i64;
+            let free = (lines[line].words[word] as i64).checked_add(growth);
             let Some(free) = free else {
                 self.vouch_for(pool);
                 return Err(Error::limit("the pool would be too far over its capacity"));
             };
             lines[line].words[word] = free as u64;
         }
-        for kind in 0..layout.device_kinds {
-            let (old, new) = (old.working(kind), new.working(kind));
+        for (kind, resource) in schema.of(Family::Devices).enumerate() {
+            let (old, new) = (old.devices(resource).working(), new.devices(resource).working());
             add_to_each(layout, lines, kind, old & !new, -i32::from(WHOLE));
             add_to_each(layout, lines, kind, new & !old, WHOLE.into());
         }
-        let is_narrow = usize::from(new.device_counts[0]) <= MAIN_DEVICES
-            && (layout.device_kinds == 0
-                || Room::new(layout, lines)
-                    .devices(0)
-                    .each_free()
-                    .skip(MAIN_DEVICES)
-                    .all(|free| free == 0));
+        let is_narrow = schema.of(Family::Devices).next().is_none_or(|first| {
+            let mut high = Room::new(layout, lines).devices(0).each_free().skip(MAIN_DEVICES);
+            usize::from(new.devices(first).count) <= MAIN_DEVICES && high.all(|free| free == 0)
+        });
         lines[0].header &= !(REMOVING | if is_narrow { MANY_DEVICES } else { 0 });
 
         match status.state {
@@ -64,9 +67,8 @@ impl Transaction<'_> {
                 self.txn.edit_object(details_cell(pool)).details_mut().definition = Arc::clone(new)
             }
         }
-        for (ordinal, (old, new)) in
-            old.ids.iter().zip(&new.ids).enumerate().filter(|(_, (old, new))| old != new)
-        {
+        let ids = schema.of(Family::Ids).map(|resource| (old.ids(resource), new.ids(resource)));
+        for (ordinal, (old, new)) in ids.enumerate().filter(|(_, (old, new))| old != new) {
             let window = Window::over(new);
             (0..window.pages)
                 .for_each(|page| self.cluster.store.create(Cell::page(pool, ordinal, page)));
@@ -92,14 +94,19 @@ impl Transaction<'_> {
             (0..layout.account_lines)
                 .for_each(|line| *self.account(index, line) = Image::default());
         }
-        let limit =
-            |queue: Option<&Queue>, resource| queue.map_or(0, |it| it.limit(resource) as i64);
-        for resource in 0..layout.resources() {
-            let ((line, word), growth) =
-                (layout.account(resource), limit(new, resource) - limit(old, resource));
-            let grown = |this: &mut Self| {
-                (this.account(index, line).words[word] as i64).checked_add(growth)
-            };
+        // An absent queue's lines are 0, and its headroom of added resources is not listed.
+        let limit = |queue: Option<&Queue>, resource| {
+            let absent = if resource < layout.resources() { 0 } else { MAX_UNITS };
+            queue.map_or(absent, |it| it.limit(resource)) as i64
+        };
+        let resources = old.into_iter().chain(new).map(|it| it.maxima.len()).max().unwrap_or(0);
+        for resource in 0..resources {
+            let growth = limit(new, resource) - limit(old, resource);
+            if growth == 0 && resource >= layout.resources() {
+                continue;
+            }
+            let grown =
+                |this: &mut Self| (*this.headroom(index, resource) as i64).checked_add(growth);
             if queue.draining || grown(self).is_none_or(|headroom| headroom < 0) {
                 self.recall(index);
             }
@@ -110,7 +117,7 @@ impl Transaction<'_> {
                     queue.path
                 )));
             };
-            self.account(index, line).words[word] = headroom as u64;
+            *self.headroom(index, resource) = headroom as u64;
         }
         let (state, generation) = match new {
             Some(Queue { draining: false, id, .. }) => (State::Open, id.generation),

@@ -47,7 +47,7 @@ pub(super) struct Mirror {
 impl Mirror {
     /// Moves each pool that has changed to the slot for its state.
     pub(super) fn update(&mut self, search: &Search<'_>) {
-        let schema = search.schema();
+        let schema = search.declared();
         if self.resources != schema.len() {
             *self = Self { resources: schema.len(), ..Self::default() };
         }

@@ -53,6 +53,10 @@ fn improve(
     search: &mut Search<'_>,
     score: &impl Score,
 ) -> ControlFlow<()> {
+    // The mirror has only the declared resources, and the index skips the pools without an added one.
+    if search.ask().demand.wants.last().is_some_and(|(resource, _)| resource.is_added()) {
+        return scan.advance(search, score, best, usize::MAX);
+    }
     scan.advance(search, score, best, HEAD_START + mirror.slots() / SLOTS_PER_POOL)?;
     mirror.update(search);
     let (pieces, mut rejections) = (pieces(search), 0);

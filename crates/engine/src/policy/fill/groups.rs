@@ -51,7 +51,7 @@ pub(super) struct Groups {
 impl Groups {
     /// Moves each pool that has changed, or that meets a new selector, to the group for its state.
     pub(super) fn update(&mut self, search: &Search<'_>, selectors: &Selectors, goals: &Goals) {
-        let (schema, mut watch) = (search.schema(), std::mem::take(&mut self.watch));
+        let (schema, mut watch) = (search.declared(), std::mem::take(&mut self.watch));
         let (admission, mut next) = (self.admission.take(), 0);
         search.changed_candidates(&mut watch, |index, pool| {
             // Births break ties, so all the pools move in the order of their indices.

@@ -47,7 +47,8 @@ type Planners = Vec<(u64, Planner)>;
 /// how much of each pool's free devices will be used, and how much stranded: as slivers too small
 /// for any share, or for lack of CPU or memory beside them. Pools that are in demand for their
 /// labels, or for having several untouched devices, are kept for the requests that need them. Where
-/// no request asks for devices, it packs the scalar that is most in demand.
+/// no request asks for devices, it packs the scalar that is most in demand. It weighs only the
+/// resources that the engine was built with.
 ///
 /// It is exact: it chooses as if it had scored every pool that fits. With one thread, the same calls
 /// give the same placements.

@@ -49,7 +49,7 @@ pub(super) struct Planner {
 
 impl Planner {
     pub(super) fn choose(&mut self, search: &mut Search<'_>) -> Option<Choice> {
-        let shape = Shape::new(search.schema(), search.ask(), self.selector(search));
+        let shape = Shape::new(search.declared(), search.ask(), self.selector(search));
         self.groups.update(search, &self.selectors, &self.goals);
         let number =
             if search.is_arrival() { self.learn(&shape, search) } else { self.count(&shape, 0.0) };
@@ -107,7 +107,7 @@ impl Planner {
         }
         (self.rebuilt_at, self.interval) = (self.arrivals, (2 * self.interval).clamp(1, longest));
         self.survey.update(search);
-        self.goals = Goals::new(search.schema(), &self.demand, &self.survey);
+        self.goals = Goals::new(search.declared(), &self.demand, &self.survey);
         self.reprice();
         self.rescore();
     }

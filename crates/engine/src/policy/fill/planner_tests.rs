@@ -13,7 +13,7 @@ struct Checked(Mutex<Planner>);
 impl Policy for Checked {
     fn choose(&self, search: &mut Search<'_>) -> Option<Choice> {
         let planner = &mut *self.0.lock().unwrap();
-        let (choice, schema) = (planner.choose(search), search.schema());
+        let (choice, schema) = (planner.choose(search), search.declared());
         let selector = planner.selectors.find(search.ask().selector()).unwrap_or(0);
         let shape = Shape::new(schema, search.ask(), selector);
         let (mut costs, mut chosen) = (Vec::new(), None);

@@ -14,7 +14,7 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) fn update(&mut self, search: &Search<'_>) {
-        let (schema, mut capacity) = (search.schema(), Vec::new());
+        let (schema, mut capacity) = (search.declared(), Vec::new());
         search.changed(&mut self.watch, |index, pool| {
             self.partition.leave(index);
             let Some(pool) = pool.filter(|pool| !pool.is_cordoned()) else { return };

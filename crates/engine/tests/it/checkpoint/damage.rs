@@ -30,9 +30,9 @@ fn every_flipped_bit_is_refused() {
 #[test]
 fn a_newer_version_is_told_from_damage() {
     assert_eq!(seal(1, body_of(VERSION_1)), VERSION_1);
-    let error = error_in(&seal(2, body_of(VERSION_1))[..]);
+    let error = error_in(&seal(3, body_of(VERSION_1))[..]);
     assert_eq!(error.kind(), ErrorKind::NewerFormat);
-    assert_eq!(error.to_string(), "the checkpoint has format 2, and this release reads up to 1");
+    assert_eq!(error.to_string(), "the checkpoint has format 3, and this release reads up to 2");
     assert_eq!(error_in(&seal(0, body_of(VERSION_1))[..]).kind(), ErrorKind::Damaged);
 }
 

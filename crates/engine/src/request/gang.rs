@@ -1,0 +1,83 @@
+//! Building a request: its members, and the rules for them as a whole.
+
+use super::builder::RequestBuilder;
+use super::resolved::Request;
+use crate::cluster::label::Space;
+use crate::model::error::Error;
+use crate::model::limits::MAX_MEMBERS;
+
+#[derive(Clone, Copy)]
+pub(super) struct Members {
+    pub(super) count: usize,
+    pub(super) optional: usize,
+}
+
+/// # Gangs
+impl RequestBuilder<'_> {
+    /// Makes it a gang of `count` like members, which are all placed in one step, or none. A gang has
+    /// up to 4,096 members, and one of like members is refused only if it does not fit.
+    pub fn members(self, count: usize) -> Self {
+        self.members_between(count, count)
+    }
+
+    /// Makes it an *elastic* gang: as many like members as there is room and quota for, from `least`
+    /// to `most`. Those beyond the least come last in the grant, so only one kind can be elastic.
+    pub fn members_between(self, least: usize, most: usize) -> Self {
+        self.step(|this| {
+            let fault =
+                || Error::invalid(format!("a gang cannot have from {least} to {most} members"));
+            let optional = most.checked_sub(least).ok_or_else(fault)?;
+            this.members = Some(Members { count: least, optional });
+            check_size(most)
+        })
+    }
+
+    /// Adds the members of another request, with their own amounts, labels and pools. Its queue,
+    /// policy and rules for the whole gang are not taken over. If nothing else is asked of this
+    /// builder, the gang has only the added members.
+    ///
+    /// Fitting unlike members is bin packing. They are placed greedily, and if that fails, by an exact
+    /// search of bounded length that ignores policies, preferences and the evenness of a spread. If
+    /// that is cut short, the refusal is not [certain](crate::Refusal::is_certain).
+    pub fn with(self, other: &Request) -> Self {
+        self.step(|this| {
+            if other.0.incarnation != this.spec.incarnation {
+                return Err(Error::invalid("the added request was built for another engine"));
+            }
+            check_size(this.spec.members + other.members())?;
+            this.spec.members += other.members();
+            this.spec.asks.extend_from_slice(other.asks());
+            Ok(())
+        })
+    }
+
+    /// Puts each member on a pool of its own.
+    pub fn distinct_pools(mut self) -> Self {
+        self.spec.distinct_pools = true;
+        self
+    }
+
+    /// Spreads the members over the values of a label, such as `rack`, as evenly as room allows.
+    /// Pools without the label are not used.
+    pub fn spread_over(self, key: &str) -> Self {
+        self.step(|this| {
+            this.cluster.labels.key(Space::Label, key).map(|it| this.spec.spread_over = Some(it))
+        })
+    }
+
+    /// Keeps the members within one value of a label, such as `zone`: the first that holds them all,
+    /// or for an elastic gang the most. Pools without the label are not used.
+    pub fn within(self, key: &str) -> Self {
+        self.step(|this| {
+            this.cluster.labels.key(Space::Label, key).map(|it| this.spec.within = Some(it))
+        })
+    }
+}
+
+pub(super) fn check_size(members: usize) -> Result<(), Error> {
+    match members {
+        0 => Err(Error::invalid("a gang needs at least one member")),
+        1..=MAX_MEMBERS => Ok(()),
+        _ => Err(Error::limit(format!("a gang has at most {MAX_MEMBERS} members, not {members}"))),
+    }
+}
