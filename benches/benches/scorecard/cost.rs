@@ -1,5 +1,6 @@
 //! What the engine's rarer jobs cost at ten times the size. The README says what each row does.
 
+mod hardware;
 mod restore;
 mod waiters;
 
@@ -31,6 +32,7 @@ pub(crate) fn rows(card: &mut Card) {
     card.row("cost/create-queues", TENFOLD, || at_two_sizes(400, "queues", create_queues));
     card.row("cost/waiter-polls", ONE_STEP, waiters::row);
     card.row("cost/restore-sparse", ONE_STEP, restore::row);
+    hardware::rows(card);
 }
 
 /// Times `job` at ten times `size`, and at `size`, in turn.

@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Waker};
 
 use apportion_metrics::render;
-use engine::{Engine, Grant, LeaseId, LeaseStatus, Ledger, PoolId, Quota, Request, Schema, Watch};
+use engine::{
+    Engine, Grant, Kind, LeaseId, LeaseStatus, Ledger, PoolId, PoolSpec, Quota, Request, Schema,
+    Watch,
+};
 use shim::{unheld, while_held};
 
 /// Enough for the tables to reach their size. A leak of one row a round then grows one of them.
@@ -21,6 +24,8 @@ struct Cluster {
     ports: Request,
     /// Of a queue that has room enough to give credit.
     on_credit: Request,
+    /// Those that only some clusters can serve.
+    others: Vec<Request>,
 }
 
 impl Cluster {
@@ -38,8 +43,23 @@ impl Cluster {
             gang: cpu().members(pools).distinct_pools().queue("root.ml").build().unwrap(),
             ports: cpu().any("ports", 1).label_not_in("zone", ["none"]).build().unwrap(),
             on_credit: cpu().queue("large").build().unwrap(),
+            others: Vec::new(),
             engine,
         }
+    }
+
+    /// Gives the first pool a group, device memory and an added resource, and taints the last.
+    fn with_hardware(mut self) -> Self {
+        let engine = &self.engine;
+        engine.add_resource("fpga", Kind::Scalar).unwrap();
+        engine.update_pool(self.pools[0], hardware()).unwrap();
+        engine.taint(engine.add_pool("tainted", "cpu:1").unwrap(), "broken", "").unwrap();
+        let share = || engine.request().take("gpu", "0.5");
+        let in_details =
+            share().device_memory("gpu", 40).fresh("ports", 1).take("fpga", 1).queue("large");
+        let others = [share().any("ports", 1).same_group("socket").tolerate("spot"), in_details];
+        self.others = others.map(|it| it.build().unwrap()).into();
+        self
     }
 
     fn grant(&self, request: &Request) -> Grant {
@@ -55,7 +75,9 @@ impl Cluster {
 
     /// Takes, sees and releases a lease of each kind, each on the first pool.
     fn round(&self, with_snapshots: bool) {
-        for request in [&self.plain, &self.gang, &self.ports, &self.on_credit] {
+        for request in
+            [&self.plain, &self.gang, &self.ports, &self.on_credit].into_iter().chain(&self.others)
+        {
             let grant = self.grant(request);
             assert_eq!(grant.pool(), self.pools[0]);
             assert!(!with_snapshots || self.audit().leases().any(|it| it.id() == grant.id()));
@@ -80,15 +102,20 @@ impl Cluster {
     }
 }
 
+fn hardware() -> PoolSpec {
+    let node = PoolSpec::new("cpu:2; gpu:1; ports:[80-81]; fpga:2").device_memory("gpu", 80);
+    node.group("socket", "gpu:[0]; ports:[80-81]")
+}
+
 /// Holds `call` at each of its steps in turn, each time on a new cluster that `prepare` has had.
 /// The call returns the lease that should be left.
 fn at_every_step<T: Send>(
-    pools: usize,
+    new: impl Fn() -> Cluster,
     prepare: impl Fn(&Cluster) -> T,
     call: impl Fn(&Cluster, T) -> Option<LeaseId> + Sync,
 ) {
     let run = |step| {
-        let cluster = Cluster::new(pools);
+        let cluster = new();
         let prepared = prepare(&cluster);
         let left = while_held(step, || call(&cluster, prepared), || cluster.keep_working())?;
         cluster.assert_holds_only(left);
@@ -100,12 +127,20 @@ fn at_every_step<T: Send>(
 }
 
 fn allocating(request: fn(&Cluster) -> &Request) {
-    at_every_step(2, |_| (), |cluster, ()| Some(cluster.grant(request(cluster)).id()));
+    at_every_step(
+        || Cluster::new(2),
+        |_| (),
+        |cluster, ()| Some(cluster.grant(request(cluster)).id()),
+    );
 }
 
 fn releasing(request: fn(&Cluster) -> &Request) {
     let prepare = |cluster: &Cluster| cluster.grant(request(cluster)).id();
-    at_every_step(2, prepare, |cluster, id| cluster.engine.release(id).map(|()| None).unwrap());
+    at_every_step(
+        || Cluster::new(2),
+        prepare,
+        |cluster, id| cluster.engine.release(id).map(|()| None).unwrap(),
+    );
 }
 
 #[test]
@@ -141,38 +176,54 @@ fn a_frozen_release_of_ports_stops_nobody() {
 #[test]
 fn a_frozen_eviction_stops_nobody() {
     let prepare = |cluster: &Cluster| cluster.grant(&cluster.ports).id();
-    at_every_step(2, prepare, |cluster, victim| {
-        Some(cluster.engine.claim(&cluster.plain).evicting(&[victim]).try_grant().unwrap().id())
-    });
+    at_every_step(
+        || Cluster::new(2),
+        prepare,
+        |cluster, victim| {
+            Some(cluster.engine.claim(&cluster.plain).evicting(&[victim]).try_grant().unwrap().id())
+        },
+    );
 }
 
 #[test]
 fn a_frozen_search_that_finds_nothing_stops_nobody() {
     let prepare = |cluster: &Cluster| cluster.engine.request().take("cpu", 3).build().unwrap();
-    at_every_step(3, prepare, |cluster, too_large| {
-        cluster.engine.claim(&too_large).try_grant().ok().map(|grant| grant.id())
-    });
+    at_every_step(
+        || Cluster::new(3),
+        prepare,
+        |cluster, too_large| {
+            cluster.engine.claim(&too_large).try_grant().ok().map(|grant| grant.id())
+        },
+    );
 }
 
 #[test]
 fn a_frozen_snapshot_stops_nobody() {
     let prepare = |cluster: &Cluster| cluster.grant(&cluster.gang).id();
-    at_every_step(2, prepare, |cluster, held| {
-        let snapshot = cluster.engine.snapshot();
-        let leases: Vec<_> = snapshot.pools().map(|pool| pool.lease_count()).collect();
-        let in_queues = snapshot.queues().last().unwrap().lease_count();
-        assert!(leases[0] >= leases[1] && leases[1] == in_queues, "{leases:?}, {in_queues}");
-        Some(held)
-    });
+    at_every_step(
+        || Cluster::new(2),
+        prepare,
+        |cluster, held| {
+            let snapshot = cluster.engine.snapshot();
+            let leases: Vec<_> = snapshot.pools().map(|pool| pool.lease_count()).collect();
+            let in_queues = snapshot.queues().last().unwrap().lease_count();
+            assert!(leases[0] >= leases[1] && leases[1] == in_queues, "{leases:?}, {in_queues}");
+            Some(held)
+        },
+    );
 }
 
 #[test]
 fn a_frozen_ledger_stops_nobody() {
     let prepare = |cluster: &Cluster| cluster.grant(&cluster.gang).id();
-    at_every_step(2, prepare, |cluster, held| {
-        assert!(cluster.audit().leases().any(|lease| lease.id() == held));
-        Some(held)
-    });
+    at_every_step(
+        || Cluster::new(2),
+        prepare,
+        |cluster, held| {
+            assert!(cluster.audit().leases().any(|lease| lease.id() == held));
+            Some(held)
+        },
+    );
 }
 
 #[test]
@@ -184,7 +235,55 @@ fn a_frozen_administrator_stops_no_allocation() {
         cluster.engine.set_queue("large", Quota::new().max("cpu", 2)).unwrap();
         None
     };
-    at_every_step(2, |_| (), change);
+    at_every_step(|| Cluster::new(2), |_| (), change);
+}
+
+fn two_with_hardware() -> Cluster {
+    Cluster::new(2).with_hardware()
+}
+
+#[test]
+fn a_frozen_choice_of_group_stops_nobody() {
+    at_every_step(two_with_hardware, |_| (), |it, ()| Some(it.grant(&it.others[0]).id()));
+}
+
+#[test]
+fn a_frozen_change_to_a_pools_details_stops_nobody() {
+    let tagged = |it: &Cluster| {
+        let request = it.engine.request().take("fpga", 1).device_memory("gpu", 40).apart("db");
+        request.queue("large").build().unwrap()
+    };
+    at_every_step(two_with_hardware, tagged, |it, request| {
+        it.engine.release(it.grant(&request).id()).map(|()| None).unwrap()
+    });
+}
+
+#[test]
+fn frozen_separate_leases_stop_nobody() {
+    at_every_step(
+        || Cluster::new(2),
+        |_| (),
+        |Cluster { engine, gang, .. }, ()| {
+            let members = engine.claim(gang).try_grant_each().unwrap();
+            engine.release(members[0].id()).map(|()| Some(members[1].id())).unwrap()
+        },
+    );
+}
+
+#[test]
+fn a_frozen_description_of_hardware_stops_no_allocation() {
+    at_every_step(
+        || Cluster::new(2),
+        |_| (),
+        |Cluster { engine, pools, .. }, ()| {
+            engine.add_resource("fpga", Kind::Scalar).unwrap();
+            engine.update_pool(pools[0], hardware().label("gen", "3")).unwrap();
+            engine
+                .add_pool("tainted", PoolSpec::new("cpu:1").taint("broken", ""))
+                .map(|_| None)
+                .unwrap()
+        },
+    );
 }
 
 #[test]
@@ -214,7 +313,7 @@ fn a_frozen_threads_credit_can_be_recalled() {
 #[test]
 fn a_frozen_watch_hides_no_change_from_a_snapshot() {
     at_every_step(
-        3,
+        || Cluster::new(3),
         |cluster| cluster.round(false),
         |cluster, ()| {
             cluster.engine.changed(&mut Watch::new(), |_, _| {});
@@ -276,6 +375,9 @@ fn make_every_lock_free_call(cluster: &Cluster) {
         engine.revision() > 0 && engine.evictions() == 2 && engine.last_snapshot().sequence() > 0
     );
     engine.changed(&mut Watch::new(), |_, _| {});
+    assert!(engine.pool_name(pools[0]).is_some() && engine.schema().resource("cpu").is_some());
+    let members = engine.claim(plain).joining(&[lease.id()]).try_grant_each().unwrap();
+    engine.release(members[0].id()).unwrap();
 }
 
 /// `call` takes a lock, and has it at some of its steps.

@@ -6,17 +6,20 @@ use std::time::Duration;
 
 use apportion_engine::policy::{AnyFit, BestFit, Fill};
 use apportion_engine::{
-    Engine, Lease, LeaseId, Ledger, PoolId, PoolSpec, Quota, Refusal, RefusalKind, Request,
+    Engine, Kind, Lease, LeaseId, Ledger, PoolId, PoolSpec, Quota, Refusal, RefusalKind, Request,
 };
 use fastrand::Rng;
 
 use crate::support::{ask, assert_idle};
 
 const POOLS: usize = 24;
-const NODE: &str = "cpu:8; memory:16Gi; gpu:4; ports:[100-107]";
+const NODE: &str = "cpu:8; memory:16Gi; gpu:4; ports:[100-107]; fpga:2";
 const QUEUES: [&str; 4] = ["root.a", "root.a.x", "root.b", "root.b.y"];
-/// The one maximum that never changes, so that it can be checked in every ledger.
+/// The maxima that never change, so that they can be checked in every ledger.
 const ROOT_GPUS: u64 = 40;
+const ROOT_FPGAS: u64 = 4;
+/// The requests of one member, which come first.
+const SINGLES: usize = 11;
 
 /// One cluster, and a record of how each of its leases ended.
 struct Arena {
@@ -31,7 +34,10 @@ struct Arena {
 impl Arena {
     fn new() -> Self {
         let engine = Engine::builder().max_pools(POOLS).build().unwrap();
-        engine.set_queue("root", Quota::new().max("gpu", ROOT_GPUS)).unwrap();
+        engine.add_resource("fpga", Kind::Devices).unwrap();
+        engine
+            .set_queue("root", Quota::new().max("gpu", ROOT_GPUS).max("fpga", ROOT_FPGAS))
+            .unwrap();
         let worker = ask(&engine, "cpu:2; gpu:1");
         let requests = [
             engine.request().take("cpu", 1),
@@ -41,6 +47,11 @@ impl Arena {
             engine.request().take("gpu", 2).label_not_in("zone", ["0"]).prefer("zone", "1"),
             engine.request().take("cpu", 1).any("ports", 2),
             engine.request().exact("ports", 103..=103).run("ports", 2),
+            engine.request().take("gpu", 2).any("ports", 1).same_group("socket").tolerate("spot"),
+            engine.request().take("gpu", "0.1").device_memory("gpu", "30Gi").prefer_group("socket"),
+            engine.request().fresh("ports", 1).apart("db").label_lt("zone", 2),
+            engine.request().take("cpu", 1).take("fpga", "0.5"),
+            engine.request().take("fpga", 1).apart("job").members_between(2, 6).within("zone"),
             engine.request().take("cpu", 1).any("ports", 1).members(20).spread_over("zone"),
             engine.request().take("gpu", "0.5").members(5).distinct_pools(),
             engine.request().take("memory", "8Gi").with(&worker).with(&worker).within("zone"),
@@ -53,7 +64,11 @@ impl Arena {
     }
 
     fn add_pool(&self, node: usize) {
-        let spec = PoolSpec::new(NODE).label("zone", (node % 3).to_string());
+        let spec =
+            PoolSpec::new(NODE).label("zone", (node % 3).to_string()).device_memory("gpu", "80Gi");
+        let spec = spec
+            .group("socket", "gpu:[0-1]; ports:[100-103]")
+            .group("socket", "gpu:[2-3]; ports:[104-107]");
         // Another thread may have added it back already.
         let _ = self.engine.add_pool(&node.to_string(), spec);
     }
@@ -104,6 +119,24 @@ impl Arena {
             }),
             _ => claim,
         };
+        if request.members() > 1 && rng.bool() {
+            let keys: Vec<_> =
+                (0..request.most_members()).map(|it| format!("{key}/{it}")).collect();
+            let keys: Vec<_> = keys.iter().map(String::as_str).take_while(|_| key == "0").collect();
+            let peers: Vec<_> = self.shared.lock().unwrap().last().copied().into_iter().collect();
+            let grants = self
+                .engine
+                .claim(request)
+                .evicting(&victims)
+                .keys(&keys)
+                .joining(&peers)
+                .try_grant_each();
+            let new: Vec<_> = grants.iter().flatten().filter(|it| it.is_new()).collect();
+            new.iter().for_each(|grant| self.began(grant.id()));
+            return victims
+                .into_iter()
+                .for_each(|it| if new.is_empty() { self.release(it) } else { self.ended(it) });
+        }
         let wait = Duration::from_micros(if rng.u8(..40) == 0 { 200 } else { 0 });
         match claim.allocate_timeout(wait) {
             Ok(lease) if lease.is_new() => {
@@ -117,7 +150,7 @@ impl Arena {
     }
 
     fn resize(&self, rng: &mut Rng, id: LeaseId) {
-        match self.engine.resize(id, &self.requests[rng.usize(..7)]) {
+        match self.engine.resize(id, &self.requests[rng.usize(..SINGLES)]) {
             Ok(grant) => {
                 self.ended(id);
                 self.began(grant.id());
@@ -130,7 +163,9 @@ impl Arena {
     fn administer(&self, rng: &mut Rng) {
         let (engine, node, path) = (&self.engine, rng.usize(..POOLS), rng.choice(QUEUES).unwrap());
         let Some(pool) = engine.pool_id(&node.to_string()) else { return };
-        let _ = match rng.u8(..8) {
+        let _ = match rng.u8(..10) {
+            8 => engine.taint(pool, "spot", "").and_then(|()| engine.untaint(pool, "spot")),
+            9 => engine.add_resource(&format!("r{}", rng.u8(..)), Kind::Scalar).map(drop),
             0 => engine.remove_pool(pool).map(|lost| {
                 lost.iter().for_each(|lease| self.ended(lease.id()));
                 self.add_pool(node);
@@ -170,7 +205,7 @@ fn check(ledger: &Ledger) {
     let snapshot = ledger.snapshot();
     assert!(snapshot.pools().all(|pool| !pool.is_overcommitted()));
     let root = snapshot.queues().next().unwrap();
-    assert!(root.used("gpu") <= root.max("gpu").unwrap());
+    assert!(["gpu", "fpga"].iter().all(|name| root.used(name) <= root.max(name).unwrap()));
     let mut keys = HashSet::new();
     assert!(
         ledger.leases().filter_map(|it| it.key().map(String::from)).all(|key| keys.insert(key))

@@ -3,6 +3,9 @@
 /// Written by the first release, from `every_feature`. It must never change.
 pub(crate) const VERSION_1: &[u8] = include_bytes!("../fixtures/version-1.checkpoint");
 
+/// From `real_hardware`. It must never change either.
+pub(crate) const VERSION_2: &[u8] = include_bytes!("../fixtures/version-2.checkpoint");
+
 const HEADER: usize = 24;
 
 /// Puts a header and checksums around a body, as `docs/checkpoints.md` describes them.

@@ -3,7 +3,7 @@
 use apportion_engine::{Engine, ErrorKind};
 use fastrand::Rng;
 
-use super::envelope::{VERSION_1, body_of, seal};
+use super::envelope::{VERSION_1, VERSION_2, body_of, seal};
 use crate::support::{assert_idle, checkpoint_of};
 
 /// A body may ask for the index of the largest engine, which is 40 MB.
@@ -46,12 +46,13 @@ fn exercise(engine: &Engine) {
 pub(crate) fn fuzz(seeds: std::ops::Range<u64>) {
     let (mut accepted, mut refused) = (0, 0);
     for seed in seeds {
-        let (mut rng, mut body) = (Rng::with_seed(seed), body_of(VERSION_1).to_vec());
+        let (version, stored) = [(1, VERSION_1), (2, VERSION_2)][seed as usize % 2];
+        let (mut rng, mut body) = (Rng::with_seed(seed), body_of(stored).to_vec());
         (0..rng.choice([1, 1, 2, 4]).unwrap()).for_each(|_| mutate(&mut body, &mut rng));
         let outcome = std::panic::catch_unwind(|| {
             let mut result = None;
             let memory = allocation_counter::measure(|| {
-                result = Some(Engine::builder().restore(&seal(1, &body)[..]))
+                result = Some(Engine::builder().restore(&seal(version, &body)[..]))
             });
             assert!(memory.bytes_max < MOST_BYTES, "{memory:?}");
             let result = result.unwrap().map(|engine| exercise(&engine));

@@ -9,6 +9,7 @@ mod common;
 mod credit;
 mod faults;
 mod gangs;
+mod hardware;
 mod ids;
 mod linearizability;
 mod memory;

@@ -2,7 +2,7 @@
 
 use allocation_counter::measure;
 use apportion_engine::policy::{AnyFit, BestFit, FirstFit, Spread};
-use apportion_engine::{Claim, Engine, LeaseStatus, Policy, Quota, Watch};
+use apportion_engine::{Claim, Engine, Kind, LeaseStatus, Policy, PoolSpec, Quota, Watch};
 use apportion_metrics::Buckets;
 
 use crate::support::{ask, checkpoint_of, cluster};
@@ -76,6 +76,45 @@ fn many_labels_and_many_victims_allocate_nothing() {
         drop(engine.claim(&all).evicting(&victims).try_allocate().unwrap());
     };
     assert_eq!(steady(evict_all), 0);
+}
+
+#[test]
+fn groups_taints_and_comparisons_allocate_nothing() {
+    let (engine, [pool]) = cluster(["cpu:1"]);
+    engine.add_resource("fpga", Kind::Scalar).unwrap();
+    let node =
+        PoolSpec::new("cpu:1; gpu:4; ports:[1-8]; fpga:1").label("gen", "9").taint("spot", "");
+    engine
+        .update_pool(
+            pool,
+            node.group("socket", "gpu:[2-3]; ports:[5-8]").device_memory("gpu", "1Gi"),
+        )
+        .unwrap();
+    let job = || engine.request().take("gpu", 2).any("ports", 2).tolerate("spot");
+    for request in
+        [job().same_group("socket"), job().prefer_group("socket"), job().label_gt("gen", 8)]
+    {
+        let request = request.build().unwrap();
+        for claim in [engine.claim(&request), engine.claim(&request).only(&|_| true)] {
+            assert_eq!(steady(|| drop(claim.try_allocate().unwrap())), 0, "{claim:?}");
+        }
+    }
+    for request in [job().same_group("island"), job().exact("ports", 9..=9), engine.request()] {
+        let request = request.build().unwrap();
+        for claim in [engine.claim(&request), engine.claim(&request).on(pool)] {
+            assert_eq!(steady(|| assert!(claim.try_grant().is_err())), 0, "{claim:?}");
+        }
+    }
+}
+
+#[test]
+fn tags_of_ended_leases_do_not_pile_up() {
+    let (engine, _) = cluster(["cpu:1"]);
+    let work = |tag: u32| {
+        drop(engine.try_allocate(&engine.request().apart(&tag.to_string()).build().unwrap()))
+    };
+    (0..100).for_each(work);
+    assert!(measure(|| (100..2000).for_each(work)).bytes_current < 1000);
 }
 
 #[test]

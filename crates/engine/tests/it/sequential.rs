@@ -14,6 +14,26 @@ fn small_clusters_agree_with_the_model_on_every_kind_of_outcome() {
 }
 
 #[test]
+fn real_hardware_agrees_with_the_model_on_every_kind_of_outcome() {
+    let outcomes = run(&Shape::standard(8, 700).with_hardware(), 0..3);
+    let expected = "in a group, with device memory, tolerated, separate, partly elastic, joined, added, \
+                    of an added resource, restarted";
+    for outcome in expected.split(", ") {
+        assert!(outcomes.contains_key(outcome), "never saw {outcome:?} in {outcomes:?}");
+    }
+}
+
+#[test]
+fn groups_on_the_fast_path_agree_with_the_model() {
+    run(&Shape::of([1, 1, 1], 8, 4, 300).with_hardware(), 0..3);
+}
+
+#[test]
+fn fresh_ids_agree_with_the_model() {
+    assert!(run(&Shape::of([0, 1, 0], 1, 3, 300).with_hardware(), 0..4).contains_key("in turn"));
+}
+
+#[test]
 fn a_schema_of_one_resource_agrees_with_the_model() {
     for (counts, devices) in [([1, 0, 0], 1), ([0, 1, 0], 1), ([0, 0, 1], 1), ([0, 0, 1], 5)] {
         run(&Shape::of(counts, devices, 3, 250), 0..1);

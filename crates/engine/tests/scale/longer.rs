@@ -19,6 +19,15 @@ fn small_clusters_agree_with_the_model() {
 
 #[test]
 #[ignore = "long"]
+fn real_hardware_agrees_with_the_model() {
+    run(&Shape::standard(8, 2000).with_hardware(), 100..115);
+    run(&Shape::of([1, 1, 1], 8, 4, 200).with_hardware(), 100..200);
+    run(&Shape::of([5, 2, 2], 16, 6, 2000).with_hardware(), 100..105);
+    run(&Shape::standard(300, 1000).with_hardware(), 100..101);
+}
+
+#[test]
+#[ignore = "long"]
 fn clusters_of_three_and_four_index_levels_agree_with_the_model() {
     run(&Shape::of([2, 0, 1], 4, 300, 2000), 100..103);
     run(&Shape::standard(4500, 600), 100..101);

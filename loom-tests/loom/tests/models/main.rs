@@ -5,6 +5,7 @@
 mod credit;
 mod free_stack;
 mod gangs;
+mod hardware;
 mod helping;
 mod keys;
 mod labels;

@@ -6,9 +6,10 @@ use apportion_engine::{Engine, ErrorKind, Kind, PoolSpec, Quota};
 use apportion_resources::{Resources, Value};
 
 use super::Run;
+use super::hardware::Hardware;
 use super::want::{Bins, filled};
 use super::wish::ids_of;
-use super::world::{Pool, Queue, is_under};
+use super::world::{Labels, Pool, Queue, is_under};
 
 /// `a-b` sorts between `a` and `a.b`, so a subtree is not a run of paths.
 const PATHS: [&str; 9] = ["a", "a-b", "a.b", "a.b.c", "a.b.c.d", "a.b.e", "a.bb", "f", "f.g"];
@@ -28,22 +29,53 @@ impl Run {
         })
     }
 
+    fn spec(&self, capacity: &[Bins], labels: &Labels, hardware: &Hardware) -> PoolSpec {
+        let (schema, mut spec) = (&self.shape.schema, PoolSpec::new(self.bag(capacity)));
+        spec = labels.iter().fold(spec, |spec, (key, value)| spec.label(key, value));
+        spec = hardware.taints.iter().fold(spec, |spec, (key, value)| spec.taint(key, value));
+        for (resource, &bytes) in schema.resources().zip(&hardware.memory).filter(|it| *it.1 > 0) {
+            spec = spec.device_memory(schema.name(resource), bytes);
+        }
+        hardware.groups.iter().fold(spec, |spec, (kind, bins)| {
+            let members = schema.resources().zip(bins).filter(|(_, bins)| !bins.is_empty());
+            let bag = members.fold(Resources::default(), |bag, (resource, bins)| {
+                let value = match resource.kind() {
+                    Kind::Names => Value::Set(bins.iter().map(usize::to_string).collect()),
+                    _ => Value::Ranges(ids_of(resource, bins)),
+                };
+                bag.with(schema.name(resource), value).unwrap()
+            });
+            spec.group(kind, bag)
+        })
+    }
+
     pub(super) fn add_pool(&mut self) {
         // Names come round again, whether or not they are free.
         let name = format!("node-{}", self.pool_ids.len() % (2 * self.shape.pools));
         let (installed, labels, cordoned) = (self.capacity(), self.labels(), self.one_in(20));
-        let spec = PoolSpec::new(self.bag(&installed));
-        let spec = labels.iter().fold(spec, |spec, (key, value)| spec.label(key, value));
+        let hardware = self.hardware(&installed);
+        let spec = self.spec(&installed, &labels, &hardware);
         let result = self.engine.add_pool(&name, if cordoned { spec.cordoned() } else { spec });
         let is_taken = self.world.pools.values().any(|pool| pool.name == name);
         match result.map_err(|error| error.kind()) {
             Ok(id) => {
                 assert!(!is_taken && id.index() < self.shape.pools && !self.pool_ids.contains(&id));
-                let used = installed.iter().map(|bins| vec![0; bins.len()]).collect();
+                let used: Vec<_> = installed.iter().map(|bins| vec![0; bins.len()]).collect();
                 let disabled = installed.iter().map(|bins| vec![false; bins.len()]).collect();
-                self.world
-                    .pools
-                    .insert(id, Pool { name, labels, cordoned, installed, disabled, used });
+                let (used_memory, (tags, last_fresh)) = (used.clone(), Default::default());
+                let pool = Pool {
+                    name,
+                    labels,
+                    cordoned,
+                    installed,
+                    disabled,
+                    used,
+                    hardware,
+                    used_memory,
+                    tags,
+                    last_fresh,
+                };
+                self.world.pools.insert(id, pool);
                 self.pool_ids.push(id);
             }
             Err(ErrorKind::Duplicate) => assert!(is_taken),
@@ -68,7 +100,7 @@ impl Run {
         }
         assert!(self.world.leases.values().flat_map(|it| &it.members).all(|it| it.pool != id));
         let pool = self.world.pools.remove(&id).unwrap();
-        assert_eq!(self.engine.pool_id(&pool.name), None);
+        assert_eq!((self.engine.pool_id(&pool.name), self.engine.pool_name(id)), (None, None));
     }
 
     pub(super) fn change_pool(&mut self) {
@@ -78,7 +110,8 @@ impl Run {
         };
         let devices = self.resources().into_iter().filter(|it| it.kind() == Kind::Devices);
         let (revision, devices) = (engine.revision(), devices.collect::<Vec<_>>());
-        match (self.rng.u8(..4), self.rng.choice(devices)) {
+        match (self.rng.u8(..if self.shape.has_hardware { 7 } else { 4 }), self.rng.choice(devices))
+        {
             (0, _) => {
                 pool.labels = self.labels();
                 engine.relabel_pool(id, &pool.labels).unwrap();
@@ -97,13 +130,30 @@ impl Run {
                 result.unwrap();
                 pool.disabled[resource.index()][device] = disable;
             }
+            (4, _) => {
+                let (key, value) = self.taint();
+                if self.one_in(3) {
+                    engine.taint(id, key, &value).unwrap();
+                    pool.hardware.taints.insert(key.into(), value);
+                } else {
+                    engine.untaint(id, key).unwrap();
+                    pool.hardware.taints.remove(key);
+                }
+            }
+            (5 | 6, _) => {
+                (pool.installed, pool.labels) = (self.capacity(), self.labels());
+                pool.hardware = self.hardware(&pool.installed);
+                engine
+                    .update_pool(id, self.spec(&pool.installed, &pool.labels, &pool.hardware))
+                    .unwrap();
+            }
             _ => {
                 pool.installed = self.capacity();
                 engine.resize_pool(id, self.bag(&pool.installed)).unwrap();
-                let bins = pool.disabled.iter_mut().flatten().zip(pool.installed.iter().flatten());
-                bins.for_each(|(disabled, &units)| *disabled &= units > 0);
             }
         }
+        let bins = pool.disabled.iter_mut().flatten().zip(pool.installed.iter().flatten());
+        bins.for_each(|(disabled, &units)| *disabled &= units > 0);
         assert!(engine.revision() > revision);
         self.world.pools.insert(id, pool);
     }

@@ -2,49 +2,58 @@
 
 use std::sync::Arc;
 
-use apportion_engine::{ErrorKind, Explanation, Grant, Kind, LeaseId, Refusal, RefusalKind};
+use apportion_engine::{
+    ErrorKind, Explanation, Grant, Kind, LeaseId, ObstacleKind, Refusal, RefusalKind,
+};
 
 use super::Run;
-use super::judge::{When, check_holding, room_for};
-use super::want::{Bins, WHOLE, Want, filled};
+use super::judge::{When, offered, room_for};
+use super::want::{ID_BINS, WHOLE, Want, first_id};
 use super::wish::{Part, Rule, Wish};
-use super::world::{Lease, Pool};
+use super::world::{Lease, Member, Pool};
 
 impl Run {
     pub(super) fn allocate(&mut self) {
-        let wish = self.wish();
-        self.doing = format!("allocating {wish:?}");
-        let engine = self.engine.clone();
+        let (mut wish, engine) = (self.wish(), self.engine.clone());
         let request = wish.request(&engine);
-        let (claim, fill) = (wish.claim(&engine, &request), Arc::clone(&self.fill));
+        // The request is then older than the schema.
+        if self.shape.schema.len() < self.world.declared + 4 && self.with_hardware(25) {
+            self.add_resource();
+            wish.parts.iter_mut().for_each(|part| part.wants.push(Want::default()));
+        }
+        self.doing = format!("allocating {wish:?}");
+        let (keys, fill): (Vec<_>, _) =
+            (wish.keys.iter().map(String::as_str).collect(), Arc::clone(&self.fill));
+        let claim = wish.claim(&engine, &request).keys(&keys);
         let claim = if wish.rule == Rule::Fill { claim.policy(&fill) } else { claim };
-        let explains = wish.victims.is_empty() && wish.targets.len() < 2 && self.one_in(2);
-        let explanation = explains.then(|| claim.explain(&engine.snapshot()));
+        let explains = wish.victims.is_empty() && wish.peers.is_empty() && wish.targets.len() < 2;
+        let explanation = (explains && self.one_in(2)).then(|| claim.explain(&engine.snapshot()));
         let dry_run = self.one_in(3).then(|| claim.dry_run());
-        let result = claim.try_grant();
+        let result = if wish.is_separate {
+            claim.try_grant_each()
+        } else {
+            claim.try_grant().map(|it| vec![it])
+        };
         self.doing += &format!(", which got {result:?}");
         if self.found_by_key(&wish, &result) {
             return;
         }
-        if let Some(explanation) = explanation {
+        let is_certain = result.as_ref().err().is_none_or(Refusal::is_certain);
+        if let Some(explanation) = explanation.filter(|_| is_certain) {
             self.check_explanation(&wish, &explanation, result.is_ok());
         }
         if let Some(dry_run) = dry_run.filter(|_| wish.rule.is_steady()) {
-            assert_eq!(dry_run, result.clone().map(|grant| grant.placements().to_vec()));
+            let placements =
+                |grants: Vec<Grant>| grants.iter().flat_map(Grant::placements).cloned().collect();
+            assert_eq!(dry_run, result.clone().map(placements));
         }
 
         let evicted: Vec<_> =
             wish.victims.iter().filter_map(|&id| Some((id, self.world.end(id)?))).collect();
         match result {
-            Ok(grant) => {
+            Ok(grants) => {
                 assert_eq!(evicted.len(), wish.victims.len(), "a victim was not there to evict");
-                let lease = self.lease_of(&wish, &grant);
-                let overdrafts =
-                    lease.queue.as_ref().map(|it| self.world.overdrafts(it, &wish.total()));
-                assert_eq!(overdrafts.unwrap_or_default(), []);
-                let resources = self.resources();
-                self.world.check_placement(&wish, &lease.members, &resources);
-                self.begin(grant.id(), lease);
+                self.check_grants(&wish, &grants);
                 self.note(match (wish.parts.len(), request.members(), evicted.len()) {
                     (_, _, 1..) => "evicted",
                     (1, 1, _) => "granted",
@@ -67,33 +76,128 @@ impl Run {
         }
     }
 
-    /// Whether the call was answered by the lease that has its key, as it must be if there is one.
-    fn found_by_key(&mut self, wish: &Wish, result: &Result<Grant, Refusal>) -> bool {
-        let holder = wish.key.as_ref().and_then(|key| self.world.holder_of(key));
-        let holder = holder.filter(|id| !wish.victims.contains(id) && !repeats_a_victim(wish));
-        assert_eq!(result.as_ref().ok().filter(|it| !it.is_new()).map(Grant::id), holder);
-        holder.inspect(|_| self.note("found by key")).is_some()
+    fn check_grants(&mut self, wish: &Wish, grants: &[Grant]) {
+        let keys = wish.keys.iter().chain(&wish.key).map(Some).chain(std::iter::repeat(None));
+        let leases: Vec<_> =
+            grants.iter().zip(keys).map(|(grant, key)| self.lease_of(wish, grant, key)).collect();
+        let members: Vec<_> = leases.iter().flat_map(|lease| lease.members.clone()).collect();
+        assert_eq!(leases.len(), if wish.is_separate { members.len() } else { 1 });
+        assert!((wish.members().count()..=wish.most()).contains(&members.len()));
+
+        let is_overdrawn = |wish: &Wish| {
+            leases[0].queue.iter().any(|it| !self.world.overdrafts(it, &wish.total()).is_empty())
+        };
+        let (sized, resources) = (wish.sized(members.len()), self.resources());
+        assert!(!is_overdrawn(&sized));
+        if members.len() < wish.most() && wish.parts.iter().all(packs_greedily) {
+            let larger = wish.sized(members.len() + 1);
+            assert!(
+                is_overdrawn(&larger) || !self.world.surely_fits(&larger, When::Now),
+                "it could be larger"
+            );
+            self.note("partly elastic");
+        }
+        self.world.check_placement(&sized, &members, &resources);
+        self.follow_fresh(wish, &members);
+        let part = &wish.parts[0];
+        let features = [
+            (members.len() > 1 && wish.is_separate, "separate"),
+            (!wish.peer_pools.is_empty(), "joined"),
+            (part.required_kinds().next().is_some(), "in a group"),
+            (part.wants.iter().any(|it| it.memory > 0), "with device memory"),
+            (
+                part.wants[self.world.declared..].iter().any(|it| it.units() > 0),
+                "of an added resource",
+            ),
+            (!self.world.pools[&members[0].pool].hardware.taints.is_empty(), "tolerated"),
+        ];
+        features.into_iter().filter(|it| it.0).for_each(|(_, feature)| self.note(feature));
+        grants.iter().zip(leases).for_each(|(grant, lease)| self.begin(grant.id(), lease));
+    }
+
+    /// Checks that one member's fresh ids were the next in turn, where the model knows whose turn it is.
+    fn follow_fresh(&mut self, wish: &Wish, members: &[Member]) {
+        let ([member], [part @ Part { optional: 0, .. }]) = (members, &wish.parts[..]) else {
+            return self.lose_track_of_fresh(wish, members);
+        };
+        for (at, want) in part.wants.iter().enumerate().filter(|(_, it)| it.is_fresh && it.more > 0)
+        {
+            let is_ordered = self.resources()[at].kind() == Kind::Ids;
+            let pool = self.world.pools.get_mut(&member.pool).unwrap();
+            let (free, last) =
+                (pool.free(at), pool.last_fresh.entry(at).or_insert(Some(ID_BINS - 1)));
+            let Some(known) = last.filter(|_| is_ordered) else { continue };
+            let [chosen, free] = [&member.held[at], &free].map(|bins| {
+                let mut bins = want.chosen(bins);
+                bins.sort_by_key(|bin| (bin + ID_BINS - 1 - known) % ID_BINS);
+                bins
+            });
+            assert!(
+                !part.groups.is_empty() || chosen == free[..want.more],
+                "{chosen:?} is out of turn"
+            );
+            *last = chosen.last().copied();
+            self.note(if free.iter().min() == chosen.first() { "lowest" } else { "in turn" });
+        }
+    }
+
+    pub(super) fn lose_track_of_fresh(&mut self, wish: &Wish, members: &[Member]) {
+        let wants = wish.parts.iter().flat_map(|part| part.wants.iter().enumerate());
+        for (at, _) in wants.filter(|(_, want)| want.is_fresh) {
+            members.iter().for_each(|it| {
+                _ = self.world.pools.get_mut(&it.pool).unwrap().last_fresh.insert(at, None)
+            });
+        }
+    }
+
+    /// Whether the call was answered by the leases that have its keys, as it must be if there are any.
+    pub(super) fn found_by_key(
+        &mut self,
+        wish: &Wish,
+        result: &Result<Vec<Grant>, Refusal>,
+    ) -> bool {
+        let holder = |key: &String| {
+            self.world
+                .holder_of(key)
+                .filter(|id| !wish.victims.contains(id) && !repeats_a_victim(wish))
+        };
+        let holders: Vec<_> = wish.keys.iter().chain(&wish.key).map(holder).collect();
+        let mut expected: Vec<_> = holders.iter().copied().flatten().collect();
+        let least = if wish.is_separate { wish.members().count() } else { 1 };
+        if !expected.is_empty()
+            && (expected.len() < least || holders[..expected.len()].contains(&None))
+        {
+            assert_eq!(result.as_ref().unwrap_err().kind(), RefusalKind::Invalid);
+            expected.clear();
+        }
+        assert!(result.iter().flatten().filter(|it| !it.is_new()).map(Grant::id).eq(expected));
+        holders.iter().flatten().next().inspect(|_| self.note("found by key")).is_some()
     }
 
     /// A new lease, as the engine describes it.
-    fn lease_of(&self, wish: &Wish, grant: &Grant) -> Lease {
+    pub(super) fn lease_of(&self, wish: &Wish, grant: &Grant, key: Option<&String>) -> Lease {
         let info = self.engine.lease(grant.id()).unwrap();
         assert_eq!((info.placements(), info.queue()), (grant.placements(), wish.queue));
         let queue = wish.queue.map(|id| self.world.open_queue(id).expect("the queue is removed"));
-        Lease { members: self.members_of(&info), queue, key: wish.key.clone() }
+        Lease { members: self.members_of(&info), queue, key: key.cloned() }
     }
 
-    fn begin(&mut self, id: LeaseId, lease: Lease) {
+    pub(super) fn begin(&mut self, id: LeaseId, lease: Lease) {
         assert!(!self.lease_ids.contains(&id), "{id} was issued before");
         self.lease_ids.push(id);
         self.world.begin(id, lease);
     }
 
-    fn check_refusal(&self, wish: &Wish, refusal: &Refusal) {
+    pub(super) fn check_refusal(&self, wish: &Wish, refusal: &Refusal) {
         if let Some(shortfall) = refusal.shortfall() {
             assert!(shortfall.asked() > shortfall.available(), "{refusal}");
         }
         let is_true = match refusal.kind() {
+            RefusalKind::NotNow
+                if !refusal.is_certain() && !wish.parts.iter().all(packs_greedily) =>
+            {
+                true
+            }
             RefusalKind::NotNow => !self.world.surely_fits(wish, When::Now),
             RefusalKind::NeverFits => !self.world.surely_fits(wish, When::Idle),
             RefusalKind::OverQuota => {
@@ -109,10 +213,45 @@ impl Run {
             RefusalKind::Invalid => repeats_a_victim(wish),
             _ => false,
         };
-        assert!(is_true, "a false refusal: {refusal}");
+        assert!(is_true && self.has_obstacle(wish, refusal), "a false refusal: {refusal}");
     }
 
-    fn is_overdraft(&self, path: &str, asked: &[i64], refusal: &Refusal) -> bool {
+    /// Whether the pool that one member named has the obstacle that its refusal gives.
+    fn has_obstacle(&self, wish: &Wish, refusal: &Refusal) -> bool {
+        let (Some(obstacle), Some(pool), 1) =
+            (refusal.obstacle(), refusal.pool(), wish.members().count())
+        else {
+            return true;
+        };
+        let (part, pool, name) = (&wish.parts[0], &self.world.pools[&pool], obstacle.name());
+        let resource = || self.shape.schema.resource(name).unwrap();
+        let (want, at) = (|| &part.wants[resource().index()], || resource().index());
+        match obstacle.kind() {
+            ObstacleKind::Cordon => pool.cordoned,
+            ObstacleKind::Taint => {
+                !part.tolerates(pool)
+                    && pool.hardware.taints.contains_key(name.split('=').next().unwrap())
+            }
+            ObstacleKind::Tag => part.tags.contains(name) && pool.tags.contains(name),
+            ObstacleKind::Id => want().exact.iter().any(|&bin| {
+                pool.free(at())[bin] < 1
+                    && obstacle.id().is_none_or(|id| id == first_id(resource()) + bin as u32)
+            }),
+            ObstacleKind::DeviceMemory => {
+                want().memory > 0 && !want().fits(&offered(part, pool, When::Now, at()))
+            }
+            ObstacleKind::Group => {
+                part.required_kinds().any(|it| it == name)
+                    && room_for(part, pool, When::Now, 1) == 0
+            }
+            _ => {
+                !wish.allows(part, refusal.pool(), refusal.pool().unwrap(), pool)
+                    || part.pool != wish.members().next().unwrap().1
+            }
+        }
+    }
+
+    pub(super) fn is_overdraft(&self, path: &str, asked: &[i64], refusal: &Refusal) -> bool {
         let shortfall = refusal.shortfall().unwrap();
         let (resource, at) = (shortfall.resource(), shortfall.resource().index());
         let left = resource.units(shortfall.available()).unwrap() as i64;
@@ -131,6 +270,9 @@ impl Run {
         let kind = explanation.refusal().map(Refusal::kind);
         assert!(!was_granted || (kind.is_none() && explanation.could_ever_fit()), "{explanation}");
         let [part] = &wish.parts[..] else { return };
+        if part.count > 1 && !packs_greedily(part) {
+            return;
+        }
         assert_eq!(kind.is_none(), was_granted, "{explanation}");
         if matches!(kind, Some(RefusalKind::UnknownPool | RefusalKind::UnknownQueue)) {
             return;
@@ -160,114 +302,14 @@ impl Run {
         let expected = self.world.end(id).map(drop).ok_or(ErrorKind::UnknownLease);
         assert_eq!(self.engine.release(id).map_err(|error| error.kind()), expected);
     }
-
-    pub(super) fn resize(&mut self) {
-        let Some(id) = self.some_lease() else { return };
-        // Its labels and its pool must make no difference.
-        let wish = Wish { parts: vec![self.part()], ..Wish::default() };
-        let result = self.engine.resize(id, &wish.request(&self.engine));
-        self.doing =
-            format!("resizing {:?} to {wish:?}, which got {result:?}", self.world.leases.get(&id));
-        let Some(old) = self.world.end(id) else {
-            return assert_eq!(result.unwrap_err().lease(), Some(id));
-        };
-        let [before] = &old.members[..] else {
-            assert_eq!(result.unwrap_err().kind(), RefusalKind::Invalid);
-            return self.world.begin(id, old);
-        };
-        // What it had is always enough.
-        let (part, pool) = (&wish.parts[0], &self.world.pools[&before.pool]);
-        let or_held = |room: fn(&Pool, usize) -> Bins| -> Vec<Bins> {
-            let best = |at: usize| {
-                room(pool, at).iter().zip(&before.held[at]).map(|(a, b)| *a.max(b)).collect()
-            };
-            (0..part.wants.len()).map(best).collect()
-        };
-        let growth = wish
-            .total()
-            .into_iter()
-            .zip(0..)
-            .map(|(new, at)| if new > old.units(at) { new } else { 0 });
-        let (growth, free): (Vec<_>, _) = (growth.collect(), or_held(Pool::free));
-        match result {
-            Ok(grant) => {
-                let members = self.members_of(&self.engine.lease(grant.id()).unwrap());
-                assert_eq!(members[0].pool, before.pool);
-                check_holding(part, &members[0], &free);
-                assert!(
-                    old.queue.iter().all(|path| self.world.overdrafts(path, &growth).is_empty())
-                );
-                for (at, want) in
-                    part.wants.iter().enumerate().filter(|(_, it)| !it.in_a_row && it.each > 0)
-                {
-                    let had = want.chosen(&before.held[at]);
-                    let could_keep = had.iter().filter(|&&bin| free[at][bin] >= want.each).count();
-                    let kept = had.iter().filter(|&&bin| members[0].held[at][bin] > 0).count();
-                    assert_eq!(kept, could_keep.min(want.more));
-                }
-                self.begin(grant.id(), Lease { members, ..old });
-                self.note("resized");
-            }
-            Err(refusal) => {
-                let is_true = match refusal.kind() {
-                    RefusalKind::NotNow => !fits(part, &free),
-                    RefusalKind::NeverFits => !fits(part, &or_held(Pool::capacity)),
-                    RefusalKind::OverQuota => {
-                        self.is_overdraft(old.queue.as_ref().unwrap(), &growth, &refusal)
-                    }
-                    _ => false,
-                };
-                assert!(is_true, "a false refusal on {pool:?}: {refusal}");
-                self.world.begin(id, old);
-                self.note("not resized");
-            }
-        }
-    }
-
-    pub(super) fn adopt(&mut self) {
-        let part = Part { pool: None, ..self.part() };
-        let wish = Wish { targets: vec![self.some_pool()], ..self.wish_for(part) };
-        let result = wish.claim(&self.engine, &wish.request(&self.engine)).adopt();
-        let pool = self.world.pools.get(&wish.targets[0]).cloned();
-        self.doing = format!("adopting {wish:?} on {pool:?}, which got {result:?}");
-        if self.found_by_key(&wish, &result) {
-            return;
-        }
-        let room = |pool: Pool| -> Vec<Bins> {
-            let room = |(at, want): (usize, &Want)| {
-                let most = match self.resources()[at].kind() {
-                    Kind::Ids | Kind::Names => 1,
-                    Kind::Devices => 2 * WHOLE,
-                    _ => return vec![i64::MAX],
-                };
-                let mut room = vec![0; pool.used[at].len()];
-                for bin in filled(&pool.installed[at]).into_iter().chain(want.exact.iter().copied())
-                {
-                    room[bin] = most - pool.used[at][bin];
-                }
-                room
-            };
-            wish.parts[0].wants.iter().enumerate().map(room).collect()
-        };
-        match (result, pool.map(room)) {
-            (Ok(grant), room) => {
-                let lease = self.lease_of(&wish, &grant);
-                assert_eq!(lease.members[0].pool, wish.targets[0]);
-                check_holding(&wish.parts[0], &lease.members[0], &room.unwrap());
-                self.begin(grant.id(), lease);
-                self.note("adopted");
-            }
-            (Err(refusal), Some(room)) if refusal.kind() != RefusalKind::UnknownQueue => {
-                assert!(!fits(&wish.parts[0], &room), "a false refusal: {refusal}");
-                self.note("not adopted");
-            }
-            (Err(refusal), _) => self.check_refusal(&wish, &refusal),
-        }
-    }
 }
 
-fn fits(part: &Part, free: &[Bins]) -> bool {
-    part.wants.iter().zip(free).all(|(want, free)| want.fits(free))
+/// False for the demands on groups whose gangs may be refused without certainty.
+fn packs_greedily(part: &Part) -> bool {
+    let is_choosy =
+        |it: &Want| it.in_a_row || (it.units() > it.each && (2..WHOLE).contains(&it.each.max(2)));
+    let prefers = part.groups.iter().any(|it| !it.1);
+    part.required_kinds().count() < 2 && !(prefers && part.wants.iter().any(is_choosy))
 }
 
 fn repeats_a_victim(wish: &Wish) -> bool {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use apportion_engine::{Kind, LeaseInfo, Ledger, PoolId, PoolView, Resource};
+use apportion_engine::{Group, Kind, LeaseInfo, Ledger, PoolId, PoolView, Resource};
 use apportion_ranges::RangeSet;
 
 use super::Run;
-use super::want::{Bins, ID_BINS, first_id};
+use super::hardware::Hardware;
+use super::want::{Bins, ID_BINS, filled, first_id};
 use super::world::{Labels, Lease, Member, Pool, is_under};
 
 /// What a view of a pool shows.
@@ -20,10 +21,22 @@ pub(super) struct Seen {
     /// By resource: capacity, used and free.
     totals: Vec<[i64; 3]>,
     free: Vec<Bins>,
+    hardware: Hardware,
+    /// By resource, of the devices that it has.
+    free_memory: Vec<Bins>,
+    tags: BTreeSet<String>,
 }
 
 impl Seen {
-    fn expected(id: PoolId, pool: &Pool) -> Self {
+    fn expected(id: PoolId, pool: &Pool, resources: &[Resource]) -> Self {
+        let free_memory = |it: &Resource| {
+            let count = if it.kind() == Kind::Devices {
+                filled(&pool.installed[it.index()]).len()
+            } else {
+                0
+            };
+            pool.free_memory(it.index())[..count].iter().map(|&it| it.max(0)).collect()
+        };
         let signed: Vec<Bins> = (0..pool.used.len()).map(|at| pool.free(at)).collect();
         let free: Vec<Bins> =
             signed.iter().map(|it| it.iter().map(|&it| it.max(0)).collect()).collect();
@@ -34,7 +47,11 @@ impl Seen {
             name: pool.name.clone(),
             labels: pool.labels.clone(),
             cordoned: pool.cordoned,
-            overcommitted: signed != free,
+            overcommitted: signed != free
+                || (0..free.len()).flat_map(|at| pool.free_memory(at)).any(|it| it < 0),
+            hardware: pool.hardware.clone(),
+            free_memory: resources.iter().map(free_memory).collect(),
+            tags: pool.tags.clone(),
             totals: (0..free.len()).map(totals).collect(),
             free,
         }
@@ -69,7 +86,14 @@ impl Run {
                 bins
             };
             let held = self.shape.schema.resources().zip(info.units(at)).map(held).collect();
-            Member { pool: placement.pool(), held }
+            let memory =
+                self.shape.schema.resources().map(|it| info.device_memory(at, it) as i64).collect();
+            Member {
+                pool: placement.pool(),
+                held,
+                memory,
+                tags: info.tags(at).map(Into::into).collect(),
+            }
         };
         info.placements().iter().enumerate().map(member).collect()
     }
@@ -86,7 +110,23 @@ impl Run {
         let totals = |it| {
             [pool.capacity_units(it), pool.used_units(it), pool.free_units(it)].map(|it| it as i64)
         };
+        let (resources, bins) = (self.resources(), |group: &Group, it: Resource| match it.kind() {
+            Kind::Ids | Kind::Names => filled(&self.id_bins(it, group.members(it))),
+            _ => group.members(it).iter().map(|device| device as usize).collect(),
+        });
+        let group = |group: &Group| {
+            (group.kind().into(), resources.iter().map(|&it| bins(group, it)).collect())
+        };
+        let free_memory =
+            |&it: &Resource| pool.device_memory_free(it).map(|it| it as i64).collect();
         Seen {
+            hardware: Hardware {
+                taints: pool.taints().map(|(key, value)| (key.into(), value.into())).collect(),
+                groups: pool.groups().iter().map(group).collect(),
+                memory: resources.iter().map(|&it| pool.device_memory(it) as i64).collect(),
+            },
+            free_memory: resources.iter().map(free_memory).collect(),
+            tags: pool.tags().map(Into::into).collect(),
             id: pool.id(),
             name: pool.name().into(),
             labels: pool.labels().map(|(key, value)| (key.into(), value.into())).collect(),
@@ -122,11 +162,12 @@ impl Run {
         let snapshot = ledger.snapshot();
         assert_eq!([snapshot.pools().count(), mirror.len()], [self.world.pools.len(); 2]);
         for (view, (&id, pool)) in snapshot.pools().zip(&self.world.pools) {
-            let expected = Seen::expected(id, pool);
+            let expected = Seen::expected(id, pool, &self.resources());
             assert_eq!(self.see(view), expected);
             assert_eq!(mirror[&id.index()], expected);
             assert_eq!(view.lease_count(), members.get(&id).copied().unwrap_or(0));
             assert_eq!(self.engine.pool_id(&pool.name), Some(id));
+            assert_eq!(self.engine.pool_name(id).as_ref(), Some(&pool.name));
         }
         (self.watch, self.mirror) = (watch, mirror);
     }

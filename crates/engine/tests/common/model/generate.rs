@@ -38,12 +38,12 @@ impl Run {
         resources.into_iter().map(bins).collect()
     }
 
-    fn value(&mut self, key: &str) -> String {
+    pub(super) fn value(&mut self, key: &str) -> String {
         let values = if key == "rack" { 3 + self.shape.pools / 12 } else { 3 };
         self.rng.usize(..values).to_string()
     }
 
-    fn label(&mut self) -> (&'static str, String) {
+    pub(super) fn label(&mut self) -> (&'static str, String) {
         let key = KEYS[self.rng.usize(..KEYS.len())];
         (key, self.value(key))
     }
@@ -75,15 +75,20 @@ impl Run {
                 let exact = if self.one_in(3) { self.rng.usize(1..=2) } else { 0 };
                 let more = self.rng.usize(..=4);
                 let in_a_row = resource.kind() == Kind::Ids && self.rng.bool();
-                Want { each: 1, exact: self.some_bins(exact, ID_BINS), more, in_a_row }
+                let (exact, is_fresh) =
+                    (self.some_bins(exact, ID_BINS), !in_a_row && self.with_hardware(2));
+                Want { each: 1, exact, more, in_a_row, is_fresh, memory: 0 }
             }
             Kind::Devices => {
                 let most = self.shape.max_devices;
                 let count = if self.rng.bool() { 1 } else { self.rng.usize(1..=most.div_ceil(2)) };
-                let each = self.amount(resource, 5).clamp(1, WHOLE);
+                let (each, memory) =
+                    (self.amount(resource, 5).clamp(1, WHOLE), self.device_memory());
                 match self.one_in(6) {
-                    true => Want { each, exact: self.some_bins(count, most), ..Want::default() },
-                    false => Want { each, more: count, ..Want::default() },
+                    true => {
+                        Want { each, memory, exact: self.some_bins(count, most), ..Want::default() }
+                    }
+                    false => Want { each, memory, more: count, ..Want::default() },
                 }
             }
             _ => {
@@ -98,16 +103,16 @@ impl Run {
         let resources = self.resources();
         let odds = resources.len() as u32 / 3 + 1;
         let want = |&it: &Resource| if self.one_in(odds) { self.want(it) } else { Want::default() };
-        Part { count: 1, wants: resources.iter().map(want).collect(), ..Part::default() }
+        let mut part =
+            Part { count: 1, wants: resources.iter().map(want).collect(), ..Part::default() };
+        self.equip(&mut part);
+        part
     }
 
     pub(super) fn part(&mut self) -> Part {
         let mut part = self.bare_part();
         while self.one_in(5) {
-            let (key, first) = self.label();
-            let others = (0..self.rng.usize(..3)).map(|_| self.value(key));
-            let values = others.chain([first]).collect();
-            part.constraints.push((key, values, self.one_in(3)));
+            part.constraints.push(self.condition());
         }
         if self.one_in(5) {
             part.preferences = (0..self.rng.usize(1..=3)).map(|_| self.label()).collect();
@@ -147,6 +152,7 @@ impl Run {
         if self.one_in(6) {
             wish.victims = (0..self.rng.usize(1..=3)).filter_map(|_| self.some_lease()).collect();
         }
+        self.loosen(&mut wish);
         wish.filtered = self.one_in(10);
         wish.rule = match self.rng.u8(..12) {
             0 => Rule::FirstFit,

@@ -6,7 +6,10 @@
 mod administer;
 mod allocate;
 mod compare;
+mod condition;
+mod force;
 mod generate;
+mod hardware;
 mod judge;
 mod want;
 mod wish;
@@ -28,13 +31,19 @@ pub(crate) struct Shape {
     pub(crate) max_devices: usize,
     pub(crate) pools: usize,
     pub(crate) steps: usize,
+    /// Whether it has groups, device memory, taints, tags, fresh ids, elastic gangs and added resources.
+    pub(crate) has_hardware: bool,
 }
 
 impl Shape {
     /// The standard schema, and a named set.
     pub(crate) fn standard(pools: usize, steps: usize) -> Self {
         let schema = Schema::standard().to_builder().names("nics").build().unwrap();
-        Self { schema, max_devices: 6, pools, steps }
+        Self { schema, max_devices: 6, pools, steps, has_hardware: false }
+    }
+
+    pub(crate) fn with_hardware(self) -> Self {
+        Self { has_hardware: true, ..self }
     }
 
     /// So many scalars, resources of ids or names, and kinds of device.
@@ -47,7 +56,7 @@ impl Shape {
                 schema = schema.resource(&format!("{:?}{at}", kinds[at % 2]), kinds[at % 2]);
             }
         }
-        Self { schema: schema.build().unwrap(), max_devices, pools, steps }
+        Self { schema: schema.build().unwrap(), max_devices, pools, steps, has_hardware: false }
     }
 }
 
@@ -81,7 +90,7 @@ pub(crate) fn run(shape: &Shape, seeds: std::ops::Range<u64>) -> Outcomes {
             rng: Rng::with_seed(seed),
             engine: builder.max_devices(shape.max_devices).max_pools(shape.pools).build().unwrap(),
             fill: Fill::new().into(),
-            world: World::default(),
+            world: World { declared: shape.schema.len(), ..World::default() },
             pool_ids: Vec::new(),
             queue_ids: Vec::new(),
             lease_ids: Vec::new(),
@@ -123,6 +132,11 @@ impl Run {
 
     fn note(&mut self, outcome: impl Into<String>) {
         *self.outcomes.entry(outcome.into()).or_default() += 1;
+    }
+
+    /// As `one_in`, for something that only a run with hardware has.
+    fn with_hardware(&mut self, odds: u32) -> bool {
+        self.shape.has_hardware && self.one_in(odds)
     }
 
     fn one_in(&mut self, odds: u32) -> bool {

@@ -28,6 +28,9 @@ pub(super) struct Want {
     pub(super) exact: Vec<usize>,
     pub(super) more: usize,
     pub(super) in_a_row: bool,
+    pub(super) is_fresh: bool,
+    /// On each device.
+    pub(super) memory: i64,
 }
 
 impl Want {

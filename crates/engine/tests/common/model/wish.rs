@@ -1,5 +1,7 @@
 //! A request and its claim, in the model's terms; and how to say them to the engine.
 
+use std::collections::BTreeSet;
+
 use apportion_engine::policy::{AnyFit, BestFit, FirstFit, Spread};
 use apportion_engine::{
     Choice, Claim, Engine, Kind, LeaseId, Policy, PoolId, QueueId, Request, RequestBuilder,
@@ -7,8 +9,9 @@ use apportion_engine::{
 };
 use apportion_ranges::RangeSet;
 
+use super::condition::Condition;
 use super::want::{WHOLE, Want, first_id};
-use super::world::Pool;
+use super::world::{Labels, Pool};
 
 /// Like members.
 #[derive(Clone, Debug, Default)]
@@ -16,8 +19,14 @@ pub(super) struct Part {
     pub(super) count: usize,
     /// By resource.
     pub(super) wants: Vec<Want>,
-    /// A key, its values, and whether they are forbidden.
-    pub(super) constraints: Vec<(&'static str, Vec<String>, bool)>,
+    /// How many more members it takes if there is room.
+    pub(super) optional: usize,
+    pub(super) constraints: Vec<Condition>,
+    pub(super) tolerations: Vec<(&'static str, Option<String>)>,
+    pub(super) tolerates_all: bool,
+    /// A kind, and whether it is required.
+    pub(super) groups: Vec<(&'static str, bool)>,
+    pub(super) tags: BTreeSet<String>,
     pub(super) preferences: Vec<(&'static str, String)>,
     pub(super) pool: Option<PoolId>,
 }
@@ -73,6 +82,12 @@ pub(super) struct Wish {
     pub(super) queue: Option<QueueId>,
     pub(super) key: Option<String>,
     pub(super) victims: Vec<LeaseId>,
+    /// Whether each member gets a lease, and the keys of those.
+    pub(super) is_separate: bool,
+    pub(super) keys: Vec<String>,
+    pub(super) peers: Vec<LeaseId>,
+    /// Where the members of those that are live are.
+    pub(super) peer_pools: Vec<(PoolId, Labels)>,
 }
 
 fn passes_filter(pool: PoolId) -> bool {
@@ -85,6 +100,22 @@ impl Wish {
         let parts = self.parts.iter().flat_map(|part| std::iter::repeat_n(part, part.count));
         let targets = self.targets.iter().copied().cycle().map(Some).chain(std::iter::repeat(None));
         parts.zip(targets).map(|(part, target)| (part, target.or(part.pool)))
+    }
+
+    pub(super) fn most(&self) -> usize {
+        let most = self.parts.iter().map(|part| part.count + part.optional).sum();
+        if self.keys.is_empty() { most } else { self.keys.len() }
+    }
+
+    /// The same, with exactly this many members.
+    pub(super) fn sized(&self, members: usize) -> Self {
+        let (mut sized, more) = (self.clone(), members - self.members().count());
+        match (&mut sized.parts[..], self.parts.iter().find(|part| part.optional > 0)) {
+            ([part], _) => part.count += more,
+            (_, Some(part)) if more > 0 => sized.parts.push(Part { count: more, ..part.clone() }),
+            _ => {}
+        }
+        sized
     }
 
     pub(super) fn total(&self) -> Vec<i64> {
@@ -105,9 +136,11 @@ impl Wish {
         [bound, part.pool].iter().flatten().all(|&only| only == id)
             && (!self.filtered || passes_filter(id))
             && self.within.iter().chain(&spread).all(|&key| pool.labels.contains_key(key))
-            && part.constraints.iter().all(|(key, values, negated)| {
-                pool.labels.get(*key).is_some_and(|value| values.contains(value)) != *negated
-            })
+            && part.constraints.iter().all(|it| it.holds_for(&pool.labels))
+            && part.tolerates(pool)
+            && !(self.distinct && self.peer_pools.iter().any(|peer| peer.0 == id))
+            && (self.within.zip(self.peer_pools.first()))
+                .is_none_or(|(key, (_, labels))| labels.get(key) == pool.labels.get(key))
     }
 
     pub(super) fn request(&self, engine: &Engine) -> Request {
@@ -129,7 +162,7 @@ impl Wish {
     }
 
     pub(super) fn claim<'a>(&'a self, engine: &'a Engine, request: &'a Request) -> Claim<'a> {
-        let mut claim = engine.claim(request).evicting(&self.victims);
+        let mut claim = engine.claim(request).evicting(&self.victims).joining(&self.peers);
         claim = match &self.targets[..] {
             [] => claim,
             &[pool] => claim.on(pool),
@@ -148,17 +181,25 @@ impl Wish {
 
 impl Part {
     fn builder<'e>(&self, engine: &'e Engine) -> RequestBuilder<'e> {
-        let mut builder = engine.request().members(self.count);
+        let mut builder = engine.request().members_between(self.count, self.count + self.optional);
         for (resource, want) in engine.schema().resources().zip(&self.wants) {
             builder = add(builder, engine.schema().name(resource), resource, want);
+            if want.memory > 0 {
+                builder = builder.device_memory(engine.schema().name(resource), want.memory);
+            }
         }
-        for (key, values, negated) in &self.constraints {
-            builder = match (&values[..], negated) {
-                (_, true) => builder.label_not_in(key, values),
-                ([value], false) => builder.label(key, value),
-                (_, false) => builder.label_in(key, values),
-            };
-        }
+        builder = self.constraints.iter().fold(builder, |builder, it| it.add_to(builder, engine));
+        builder = self.tolerations.iter().fold(builder, |builder, (key, value)| match value {
+            Some(value) => builder.tolerate_value(key, value),
+            None => builder.tolerate(key),
+        });
+        builder = if self.tolerates_all { builder.tolerate_all() } else { builder };
+        builder =
+            self.groups.iter().fold(builder, |builder, &(kind, is_required)| match is_required {
+                true => builder.same_group(kind),
+                false => builder.prefer_group(kind),
+            });
+        builder = self.tags.iter().fold(builder, |builder, tag| builder.apart(tag));
         builder = self.preferences.iter().fold(builder, |it, (key, value)| it.prefer(key, value));
         self.pool.into_iter().fold(builder, RequestBuilder::pool)
     }
@@ -174,12 +215,19 @@ fn add<'e>(
     resource: Resource,
     want: &Want,
 ) -> RequestBuilder<'e> {
-    let Want { each, exact, more, in_a_row } = want;
+    let Want { each, exact, more, in_a_row, is_fresh, memory } = want;
     match resource.kind() {
         _ if want.units() == 0 => builder,
         Kind::Ids if *in_a_row => {
             builder.exact(name, ids_of(resource, exact)).run(name, *more as u32)
         }
+        Kind::Ids if *is_fresh => {
+            builder.exact(name, ids_of(resource, exact)).fresh(name, *more as u32)
+        }
+        Kind::Names if *is_fresh => {
+            builder.named(name, exact.iter().map(usize::to_string)).fresh(name, *more as u32)
+        }
+        Kind::Devices if *memory > 0 && (*each, *more) == (1, 1) => builder,
         Kind::Ids => builder.exact(name, ids_of(resource, exact)).any(name, *more as u32),
         Kind::Names => builder.named(name, exact.iter().map(usize::to_string)).take(name, *more),
         Kind::Devices if *each < WHOLE && want.units() > *each => builder

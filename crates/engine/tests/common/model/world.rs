@@ -1,10 +1,11 @@
 //! The model's state: maps of pools, queues and leases.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use apportion_engine::{LeaseId, PoolId, QueueId};
 
-use super::want::Bins;
+use super::hardware::Hardware;
+use super::want::{Bins, filled};
 
 pub(super) type Labels = BTreeMap<String, String>;
 
@@ -17,6 +18,11 @@ pub(super) struct Pool {
     pub(super) installed: Vec<Bins>,
     pub(super) disabled: Vec<Vec<bool>>,
     pub(super) used: Vec<Bins>,
+    pub(super) hardware: Hardware,
+    pub(super) used_memory: Vec<Bins>,
+    pub(super) tags: BTreeSet<String>,
+    /// The bin of the last fresh id, by resource; `None` once the model has lost track of it.
+    pub(super) last_fresh: BTreeMap<usize, Option<usize>>,
 }
 
 impl Pool {
@@ -31,6 +37,13 @@ impl Pool {
         free.iter_mut().zip(&self.used[resource]).for_each(|(free, used)| *free -= used);
         free
     }
+
+    pub(super) fn free_memory(&self, resource: usize) -> Bins {
+        self.used_memory[resource]
+            .iter()
+            .map(|used| self.hardware.memory[resource] - used)
+            .collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +57,9 @@ pub(super) struct Queue {
 pub(super) struct Member {
     pub(super) pool: PoolId,
     pub(super) held: Vec<Bins>,
+    /// By resource, on each device.
+    pub(super) memory: Vec<i64>,
+    pub(super) tags: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +77,8 @@ impl Lease {
 
 #[derive(Debug, Default)]
 pub(super) struct World {
+    /// How many resources the engine was built with.
+    pub(super) declared: usize,
     pub(super) pools: BTreeMap<PoolId, Pool>,
     /// By path.
     pub(super) queues: BTreeMap<String, Queue>,
@@ -75,8 +93,18 @@ pub(super) fn is_under(path: &str, ancestor: &str) -> bool {
 impl World {
     /// Takes what a member holds with a `sign` of 1, and returns it with -1.
     pub(super) fn book(&mut self, member: &Member, sign: i64) {
-        let used = self.pools.get_mut(&member.pool).unwrap().used.iter_mut().flatten();
-        used.zip(member.held.iter().flatten()).for_each(|(used, held)| *used += sign * held);
+        let pool = self.pools.get_mut(&member.pool).unwrap();
+        for (at, held) in member.held.iter().enumerate() {
+            for bin in filled(held) {
+                pool.used[at][bin] += sign * held[bin];
+                pool.used_memory[at][bin] += sign * member.memory[at];
+            }
+        }
+        for tag in &member.tags {
+            let changed =
+                if sign > 0 { pool.tags.insert(tag.clone()) } else { pool.tags.remove(tag) };
+            assert!(changed, "{} has the tag {tag} twice", pool.name);
+        }
     }
 
     pub(super) fn begin(&mut self, id: LeaseId, lease: Lease) {
