@@ -155,8 +155,26 @@ plant "sets trusted for a pool that is changing" cluster/label/table.rs \
     '(changing != Some(pool))' 'true' \
     loom labels::whoever_has_seen_a_label_go_gets_nothing_under_it
 plant "labels left to the search" allocate/fast/begin.rs \
-    'ask.selector.constraints.is_empty()' 'order.pool_of(ask, 0).is_none()' \
+    'require(cluster.has_labels(' 'require(order.pool_of(ask, 0).is_none() || cluster.has_labels(' \
     loom labels::nothing_is_granted_under_a_label_that_has_gone
+
+# Hardware
+plant "a first taint that goes unannounced" cluster/label/table.rs \
+    $'self.taints.announce(has);\n        let result = commit();' \
+    $'let result = commit();\n        self.taints.announce(has);' \
+    loom hardware::whoever_has_seen_the_first_taint_gets_nothing_on_its_pool
+plant "a refusal from a group of different times" cluster/live.rs \
+    'Some(false) if main.is_current()' 'Some(false)' \
+    loom hardware::a_search_is_not_misled_by_a_lease_that_moves_between_groups
+plant "separate leases whose records are recycled" cluster/transaction/leases.rs \
+    'records.stage_another(' 'records.stage(' \
+    loom hardware::a_ledger_sees_all_of_a_gangs_separate_leases_or_none
+plant "a late gang that lists only its first lease" cluster/transaction/leases.rs \
+    'born.iter().copied()' 'born.iter().copied().take(1)' \
+    loom hardware::a_removal_loses_only_the_separate_lease_that_is_on_its_pool
+plant "a snapshot with too old a schema" cluster/additions.rs \
+    'it.epoch < cut' 'it.epoch + 1 < cut' \
+    loom hardware::a_ledger_has_every_resource_that_its_leases_hold
 
 # Waiters, keys, removal and spare rows
 plant "a relaxed look for waiters" allocate/waiters.rs \
@@ -166,7 +184,7 @@ plant "a last round that is skipped" allocate/waiters.rs \
     '1..=ROUNDS' '1..ROUNDS' \
     loom waiters::two_releases_wake_two_waiters
 plant "a key's reuse that goes unseen" allocate/keys.rs \
-    'self.shard.inserts' 'self.shard.leases.len() as u64' \
+    '| shard.inserts' '| shard.leases.len() as u64' \
     loom keys::a_keyed_call_is_not_refused_because_of_its_keys_lease
 plant "a late gang that does not list itself" cluster/transaction/leases.rs \
     '.any(is_late)' '.all(is_late)' \

@@ -5,10 +5,10 @@ use apportion_benches::timing::nanos_per_op;
 use apportion_engine::policy::AnyFit;
 use apportion_engine::{Engine, Kind, PoolId, PoolSpec, RequestBuilder, Schema};
 
-use super::ONE_STEP;
-
 const POOLS: usize = 10_000;
 const TWICE: f64 = 0.5;
+/// Skipping pools through their labels may cost a fifth of visiting them.
+const SKIPPED: f64 = 5.0;
 /// The same, but for noise.
 const NOTHING: f64 = 0.85;
 
@@ -18,15 +18,16 @@ pub(super) fn rows(card: &mut Card) {
     let gpus: Ask = |it| it.take("cpu", 1).take("gpu", 2);
     let cores: Ask = |it| it.take("gpu", 2).any("cores", 8);
     card.row("cost/group", TWICE, || {
-        let inline = Schema::builder().scalar("cpu").ids("cores").devices("gpu").ids("ports");
-        let second = Schema::standard().to_builder().ids("cores");
+        let cluster =
+            Cluster::new(Schema::standard().to_builder().ids("cores").build().unwrap(), |_| {
+                sockets()
+            });
         let cases = [
-            ("GPUs", &inline, gpus),
-            ("GPUs and cores", &inline, cores),
-            ("GPUs, and cores after ports", &second, cores),
+            ("GPUs", gpus),
+            ("GPUs and cores", cores),
+            ("GPUs, cores and a port", |it| it.take("gpu", 2).any("cores", 8).any("ports", 1)),
         ];
-        worst(cases.into_iter().flat_map(|(name, schema, plain)| {
-            let cluster = Cluster::new(schema.clone().build().unwrap(), |_| sockets());
+        worst(cases.into_iter().flat_map(|(name, plain)| {
             let rules: [(_, Ask); 2] = [
                 ("required", |it| it.same_group("socket")),
                 ("preferred", |it| it.prefer_group("socket")),
@@ -57,7 +58,7 @@ pub(super) fn rows(card: &mut Card) {
             .for_each(|it| _ = grown.engine.add_resource(&format!("r{it}"), Kind::Scalar).unwrap());
         worst(compare("256 resources", (&grown, &gpus), (&plain, &gpus)))
     });
-    card.row("cost/rare-pool", ONE_STEP, rare_pool);
+    card.row("cost/rare-pool", SKIPPED, rare_pool);
 }
 
 const NODE: &str = "cpu:64; gpu:8; ports:[8000-8999]";
@@ -92,7 +93,7 @@ fn compare(name: &str, ours: Case<'_>, plain: Case<'_>) -> [(String, Vec<f64>); 
             let (request, mut pools) =
                 (ask(engine.request()).build().unwrap(), pools.iter().cycle());
             move |calls| {
-                for &pool in pools.by_ref().take(calls as usize) {
+                for &pool in pools.by_ref().take(calls) {
                     let claim = engine.claim(&request);
                     let grant = if is_named { claim.on(pool) } else { claim }.try_grant().unwrap();
                     engine.release(grant.id()).unwrap();
@@ -108,41 +109,46 @@ fn worst(cases: impl IntoIterator<Item = (String, Vec<f64>)>) -> Row {
     let cases: Vec<_> = cases.into_iter().collect();
     let (_, nanos) =
         cases.iter().max_by(|(_, a), (_, b)| (a[0] / a[1]).total_cmp(&(b[0] / b[1]))).unwrap();
-    let row = Row::cost(nanos[0], nanos[1], "the easy case", "ns");
+    let row = Row::cost(nanos[0], nanos[1], "ours in the other case", "ns");
     cases.iter().fold(row, |row, (name, nanos)| {
         row.note(format!("{name}: {:.1} against {:.1}", nanos[0], nanos[1]))
     })
 }
 
-/// Only the last pool suits, and each request is new, so that the index has remembered nothing.
+/// Only the last pool suits, and each request is new, so that the index has remembered nothing. The
+/// other case finds the same pool through a filter, which visits each.
 fn rare_pool() -> Row {
     let cases: [(_, Ask); 3] = [
         ("the only FPGA", |it| it.take("fpga", 1).tolerate_all()),
         ("the only untainted pool", |it| it.take("cpu", 1)),
-        ("the only number so high", |it| it.label_gt("number", 50_000).tolerate_all()),
+        ("the only number so high", |it| it.label_gt("number", POOLS as i64).tolerate_all()),
     ];
-    let engines = [POOLS, POOLS / 10].map(|pools| {
-        let engine = Engine::builder().build().unwrap();
-        engine.add_resource("fpga", Kind::Scalar).unwrap();
-        for it in 0..pools {
-            engine
-                .add_pool(
-                    &it.to_string(),
-                    PoolSpec::new(NODE).taint("reserved", "").label("number", it.to_string()),
-                )
-                .unwrap();
-        }
-        engine.add_pool("last", PoolSpec::new("cpu:1; fpga:1").label("number", "50001")).unwrap();
-        engine
+    let Cluster { engine, .. } = &Cluster::new(Schema::standard(), |it| {
+        PoolSpec::new(NODE).taint("reserved", "").label("number", it.to_string())
     });
-    worst(cases.map(|(name, ask)| {
-        let [mut large, mut small] = engines.each_ref().map(|engine| {
-            move |calls| {
-                (0..calls).for_each(|_| {
-                    drop(engine.try_allocate(&ask(engine.request()).build().unwrap()).unwrap())
-                })
+    engine.add_resource("fpga", Kind::Scalar).unwrap();
+    let last =
+        engine.add_pool("last", PoolSpec::new("cpu:1; fpga:1").label("number", "50000")).unwrap();
+    let find = |ask: Ask, is_filtered| {
+        move |calls| {
+            for _ in 0..calls {
+                let (request, filter) =
+                    (ask(engine.request()).build().unwrap(), |pool| pool == last);
+                let claim = engine.claim(&request);
+                assert_eq!(
+                    if is_filtered { claim.only(&filter) } else { claim }
+                        .try_allocate()
+                        .unwrap()
+                        .pool(),
+                    last
+                );
             }
-        });
-        (name.to_owned(), nanos_per_op(&mut [&mut large, &mut small]))
+        }
+    };
+    worst(cases.map(|(name, ask)| {
+        (
+            name.to_owned(),
+            nanos_per_op(&mut [&mut find(ask, false), &mut find(|it| it.tolerate_all(), true)]),
+        )
     }))
 }

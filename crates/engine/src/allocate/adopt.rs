@@ -4,7 +4,7 @@ use super::Allocator;
 use super::order::{Order, Target};
 use super::plan::{Hint, Plan, Step};
 use crate::cluster::lease::Grant;
-use crate::cluster::pool::{Demand, DeviceDemand, Free, IdDemand, Pick, PoolView, Want};
+use crate::cluster::pool::{Demand, DeviceDemand, IdDemand, Pick, PoolView, Want};
 use crate::cluster::queue::Charge;
 use crate::cluster::transaction::{Allowance, MemberIndex, Transaction};
 use crate::model::id::{LeaseId, PoolId, QueueId};

@@ -8,7 +8,7 @@ use crate::cluster::ask::Ask;
 use crate::cluster::index::{Probe, Visit};
 use crate::cluster::label::{Allowed, Constraints};
 use crate::cluster::policy::Candidates;
-use crate::cluster::pool::{PoolView, Supply};
+use crate::cluster::pool::PoolView;
 use crate::cluster::transaction::Transaction;
 use crate::cluster::watch::Watch;
 use crate::model::id::PoolId;
@@ -44,8 +44,7 @@ impl<'a> Finder<'a> {
     /// groups that large, and would look at every pool that has room.
     #[inline]
     pub(super) fn starts_tight(cluster: &Cluster, ask: &Ask) -> bool {
-        ask.demand.prefers_groups()
-            && cluster.topologies.any(|it| Supply::could_be_tight(it, &ask.demand))
+        ask.demand.prefers_groups() && cluster.topologies.any(|it| it.may_be_tight(&ask.demand))
     }
 
     /// A pool's id if it can take the member, and otherwise what the index may learn from it.

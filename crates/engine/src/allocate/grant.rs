@@ -1,6 +1,7 @@
 //! From an order to a lease: plan it, commit it, and after a lost race do both again.
 
 use super::Allocator;
+use super::keys::KeyLocks;
 use super::order::{Order, Target};
 use super::plan::{Hint, Plan, Step};
 use super::timings::Timings;
@@ -66,7 +67,7 @@ impl Allocator {
     #[inline(never)]
     fn allocate_slow(&self, order: &Order<'_>) -> Result<Grant, Refusal> {
         if let Target::Each(pools) = order.target {
-            pools.iter().for_each(|pool| self.cluster.prefetch(pool.index, false));
+            pools.iter().for_each(|pool| self.cluster.prefetch(pool.index, &[]));
         }
         self.allocate_in_full(self.cluster.handle(), order, Hint::None)
     }
@@ -126,6 +127,17 @@ impl Allocator {
         result
     }
 
+    /// The locks on an order's keys, unless any of them has a lease.
+    #[inline(never)]
+    fn lock_keys<'a>(
+        &'a self,
+        order: &'a Order<'_>,
+    ) -> Result<KeyLocks<'a>, Vec<(usize, LeaseInfo)>> {
+        let locks = self.keys.lock_all(order.keys());
+        let holders = locks.holders(&self.cluster, order.victims);
+        if holders.is_empty() { Ok(locks) } else { Err(holders) }
+    }
+
     #[inline(always)]
     fn commit_leases<G: Grants>(
         &self,
@@ -141,14 +153,8 @@ impl Allocator {
         // Adoption may name a device that its pool lacks.
         txn.set_wide(order.request.names_high_device);
         let mut plan = Plan::new(&mut txn, scratch, order, self.policy_for(order), hint);
-        let lock_keys = || {
-            let Some(keys) = Some(order.keys()).filter(|keys| !keys.is_empty()) else {
-                return Ok(None);
-            };
-            let locks = self.keys.lock_all(keys);
-            let holders = locks.holders(cluster, order.victims);
-            if holders.is_empty() { Ok(Some(locks)) } else { Err(holders) }
-        };
+        let lock_keys =
+            || if order.keys().is_empty() { Ok(None) } else { self.lock_keys(order).map(Some) };
         loop {
             let version = match lock_keys() {
                 Ok(keys) => keys.map(|keys| keys.version()),

@@ -137,7 +137,7 @@ impl<'a> Order<'a> {
     }
 
     /// Checks that its keys suit the leases that it is to begin.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_keys(&self) -> Result<(), Refusal> {
         let most = self.request.members + self.request.optional();
         let fault = match (self.key, self.keys.len()) {

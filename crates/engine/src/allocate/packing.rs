@@ -13,7 +13,7 @@ use super::plan::{Plan, Step};
 use crate::cluster::ask::Ask;
 use crate::cluster::label::Constraint;
 use crate::cluster::policy::Choice;
-use crate::cluster::pool::{DeviceDemand, Free, Pick, PoolView, WHOLE, Want};
+use crate::cluster::pool::{DeviceDemand, Pick, PoolView, WHOLE, Want};
 use crate::cluster::transaction::MemberIndex;
 use crate::model::bits::{bit, ones};
 use crate::model::id::PoolId;

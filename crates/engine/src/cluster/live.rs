@@ -13,7 +13,7 @@ use super::object::{LATE_LEASES, Object, TREE, details_cell};
 use super::pool::capacity::Ceiling;
 use super::pool::members::MemberNames;
 use super::pool::{
-    Definition, Demand, FreeIds, IdDemand, MAX_POOL_LINES, MainLine, Pages, Pick, PoolView, Room,
+    Definition, Demand, FreeIds, MAX_POOL_LINES, MainLine, PagedIds, Pages, Pick, PoolView, Room,
     Supply, Topologies, copy_pool, pool_cells, room_lines,
 };
 use super::queue::{Accounts, Tree};
@@ -175,12 +175,15 @@ impl Cluster {
 
     /// Whether a pool's labels and taints meet `constraints`. A caller that has read the pool's main line first
     /// can rely on the answer for as long as that line stands.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_labels(&self, pool: u32, constraints: Constraints<'_>) -> bool {
-        self.labels.allow_all(constraints)
-            || (self.labels.allows(constraints, pool)).unwrap_or_else(|| {
-                self.with_definition(pool, |it| constraints.hold_for(&it.labels))
-            })
+        self.labels.allow_all(constraints) || self.look_up_labels(pool, constraints)
+    }
+
+    #[inline(never)]
+    fn look_up_labels(&self, pool: u32, constraints: Constraints<'_>) -> bool {
+        let from_definition = || self.with_definition(pool, |it| constraints.hold_for(&it.labels));
+        self.labels.allows(constraints, pool).unwrap_or_else(from_definition)
     }
 
     /// A pool's id, unless at some instant it is closed or lacks room for `demand`; or, if that is to
@@ -193,7 +196,7 @@ impl Cluster {
         is_tight: bool,
     ) -> Option<PoolId> {
         if !demand.ids.is_empty() {
-            self.prefetch(pool, true);
+            self.prefetch(pool, &demand.ids);
         }
         let main = self.store.read(Cell::pool(pool));
         let (status, is_narrow) =
@@ -220,29 +223,36 @@ impl Cluster {
     }
 
     #[inline]
-    fn first_page_has(&self, pool: u32, wanted: &IdDemand) -> bool {
-        wanted.fits(FreeIds::new(&[self.store.read(Cell::page(pool, 0, 0)).image], no_ids()))
+    fn first_page_has(&self, pool: u32, PagedIds { ordinal, wanted, .. }: &PagedIds) -> bool {
+        wanted.fits(FreeIds::new(&[self.store.read(Cell::page(pool, *ordinal, 0)).image], no_ids()))
     }
 
     #[inline(never)]
     fn has_groups(&self, pool: u32, main: &Image, demand: &Demand, is_tight: bool) -> Option<bool> {
-        Some(self.supply(pool, main, demand, Pick::default())?.narrow(&demand.groups, is_tight))
+        self.with_supply(pool, main, demand, Pick::default(), |it| {
+            it.allows(&demand.groups, is_tight)
+        })
     }
 
-    /// What a narrow `demand` could take of a pool's groups, if its `main` line and first page tell.
+    /// Runs `work` on what a narrow `demand` could take of a pool's groups, if its `main` line and
+    /// first page tell.
     #[inline(always)]
-    pub(crate) fn supply<'a>(
-        &'a self,
+    pub(crate) fn with_supply<R>(
+        &self,
         pool: u32,
         main: &Image,
-        demand: &'a Demand,
+        demand: &Demand,
         pick: Pick,
-    ) -> Option<Supply<'a>> {
-        let topology = self.topologies.of(main)?;
-        let page = demand.ids.first().map(|_| self.store.read(Cell::page(pool, 0, 0)).image);
-        let free = MainLine { layout: self.layout(), main, page };
-        free.suffices_for(topology)
-            .then(|| Supply::new(topology, demand, &free, |_| pick.preferred))
+        work: impl FnOnce(&mut Supply<'_>) -> R,
+    ) -> Option<R> {
+        let page = demand
+            .ids
+            .first()
+            .map(|it| (it.resource, self.store.read(Cell::page(pool, it.ordinal, 0)).image));
+        let free = MainLine { main, page };
+        let supply = &mut Supply::new(self.topologies.of(main).filter(|it| free.suffices_for(it))?);
+        supply.fill(demand, &free, |_| pick.preferred);
+        Some(work(supply))
     }
 
     #[inline(never)]
@@ -274,10 +284,10 @@ impl Cluster {
     /// Starts to fetch a pool's lines, if there is such a pool. Callers do so before they take a
     /// handle, since later loads wait behind that locked instruction.
     #[inline(always)]
-    pub(crate) fn prefetch(&self, pool: u32, with_ids: bool) {
+    pub(crate) fn prefetch(&self, pool: u32, ids: &[PagedIds]) {
         self.store.prefetch(Cell::pool(pool));
-        if with_ids {
-            self.store.prefetch(Cell::page(pool, 0, 0));
+        if let Some(first) = ids.first() {
+            self.store.prefetch(Cell::page(pool, first.ordinal, 0));
         }
     }
 

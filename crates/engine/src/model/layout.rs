@@ -7,7 +7,7 @@
 //! added later have no place in any line, so the layout never changes.
 
 use super::limits::{MAX_DECLARED, MAX_DEVICE_KINDS, MAX_DEVICES, MAX_SCALARS};
-use super::schema::{Family, NameHash, Schema};
+use super::schema::{Family, NameHash, Resource, Schema};
 
 /// The words of a line, after the cell's own word and a header.
 pub(crate) const LINE_WORDS: usize = 6;
@@ -37,14 +37,6 @@ pub(crate) enum Content {
     Devices(usize, usize),
 }
 
-/// What a placement knows of its schema: the declared kinds of device, and the first resource of
-/// ids. Sharing the schema itself would have every grant write one reference count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Hashes {
-    pub(super) devices: [NameHash; MAX_DEVICE_KINDS],
-    pub(super) first_ids: NameHash,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
     pub(crate) scalars: usize,
@@ -58,7 +50,8 @@ pub(crate) struct Layout {
     /// Whether every pool needs its wide lines, and not only those with many devices.
     pub(crate) is_always_wide: bool,
     pub(crate) account_lines: usize,
-    pub(crate) hashes: Hashes,
+    /// By kind.
+    pub(super) device_hashes: [NameHash; MAX_DEVICE_KINDS],
     /// By resource, counted from the start of an account's first line.
     account_words: [u8; MAX_DECLARED],
 }
@@ -83,9 +76,7 @@ impl Layout {
                 }
             } as u8;
         }
-        let hash =
-            |family, at| schema.of(family).nth(at).map(|it| it.name_hash()).unwrap_or_default();
-        let devices = std::array::from_fn(|kind| hash(Family::Devices, kind));
+        let hash = |kind| schema.of(Family::Devices).nth(kind).map(Resource::name_hash);
         Self {
             scalars,
             id_resources,
@@ -95,7 +86,7 @@ impl Layout {
             wide_lines: words.div_ceil(LINE_WORDS).max(2) - 1,
             is_always_wide: scalars > MAIN_SCALARS || device_kinds > 1,
             account_lines: next.div_ceil(LINE_WORDS),
-            hashes: Hashes { devices, first_ids: hash(Family::Ids, 0) },
+            device_hashes: std::array::from_fn(|kind| hash(kind).unwrap_or_default()),
             account_words,
         }
     }

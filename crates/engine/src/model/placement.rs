@@ -6,7 +6,7 @@ use apportion_ranges::RangeSet;
 
 use crate::model::bits::{bit, ones};
 use crate::model::id::PoolId;
-use crate::model::layout::{Hashes, Layout};
+use crate::model::layout::Layout;
 use crate::model::limits::MAX_DEVICE_KINDS;
 use crate::model::schema::{Family, Kind, NameHash, Resource};
 
@@ -18,32 +18,53 @@ pub(crate) type DeviceMasks = [u64; MAX_DEVICE_KINDS];
 pub struct Placement {
     pub(crate) pool: PoolId,
     pub(crate) devices: DeviceMasks,
-    /// Of the first resource of ids. It is inline, so ports need no heap.
+    /// Of the first resource of which it holds any. It is inline, so ports need no heap.
     first_ids: RangeSet,
     /// Its other ids, and its devices of added kinds, in order of resource.
     rest: Box<[(Resource, RangeSet)]>,
-    hashes: Hashes,
+    /// What `devices` and `first_ids` are of. Sharing the schema instead would have every grant write
+    /// one reference count.
+    device_hashes: [NameHash; MAX_DEVICE_KINDS],
+    ids_hash: NameHash,
 }
 
 impl Placement {
     #[inline(always)]
     pub(crate) fn new(layout: &Layout, pool: PoolId, devices: DeviceMasks) -> Self {
-        let (first_ids, rest) = Default::default();
-        Self { pool, devices, first_ids, rest, hashes: layout.hashes }
+        Self::with_ids(layout, pool, devices, Default::default())
     }
 
-    /// One that has only the first kind of device, and the first resource of ids.
+    /// One that has ids of one resource, or with the default hash, of none.
     #[inline(always)]
-    pub(crate) fn narrow(layout: &Layout, pool: PoolId, devices: u64, first_ids: RangeSet) -> Self {
-        let devices = [devices, 0, 0, 0];
-        Self { pool, devices, first_ids, rest: Box::default(), hashes: layout.hashes }
+    pub(crate) fn with_ids(
+        layout: &Layout,
+        pool: PoolId,
+        devices: DeviceMasks,
+        (ids_hash, first_ids): (NameHash, RangeSet),
+    ) -> Self {
+        Self {
+            pool,
+            devices,
+            first_ids,
+            rest: Box::default(),
+            device_hashes: layout.device_hashes,
+            ids_hash,
+        }
     }
 
-    /// The set of a resource of which it is about to hold some ids.
+    /// The set of a resource of which it is about to hold some ids. Resources come in their order.
     pub(crate) fn ids_mut(&mut self, resource: Resource) -> &mut RangeSet {
-        if resource.among(Family::Ids) == Some(0) {
-            return &mut self.first_ids;
+        if self.first_ids.is_empty() {
+            self.ids_hash = resource.name_hash();
         }
+        if self.ids_hash == resource.name_hash() {
+            &mut self.first_ids
+        } else {
+            self.rest_mut(resource)
+        }
+    }
+
+    fn rest_mut(&mut self, resource: Resource) -> &mut RangeSet {
         let found = self.rest.binary_search_by_key(&resource.index(), |(it, _)| it.index());
         let at = found.unwrap_or_else(|at| {
             let mut rest = std::mem::take(&mut self.rest).into_vec();
@@ -58,7 +79,7 @@ impl Placement {
     pub(crate) fn add_devices(&mut self, resource: Resource, devices: u64) {
         match resource.ordinal() {
             Some(kind) => self.devices[kind] |= devices,
-            None => self.ids_mut(resource).extend(ones(devices).map(|it| it as u32)),
+            None => self.rest_mut(resource).extend(ones(devices).map(|it| it as u32)),
         }
     }
 
@@ -91,7 +112,7 @@ impl Placement {
     }
 
     fn mask(&self, hash: NameHash) -> u64 {
-        match self.hashes.devices.iter().position(|&it| it == hash) {
+        match self.device_hashes.iter().position(|&it| it == hash) {
             Some(kind) => self.devices[kind],
             None => self.set(hash).iter().map(|device| bit(device as usize)).sum(),
         }
@@ -99,7 +120,7 @@ impl Placement {
 
     #[inline]
     fn set(&self, hash: NameHash) -> &RangeSet {
-        if hash == self.hashes.first_ids {
+        if hash == self.ids_hash {
             return &self.first_ids;
         }
         self.rest.iter().find(|(it, _)| it.name_hash() == hash).map_or(no_ids(), |(_, set)| set)

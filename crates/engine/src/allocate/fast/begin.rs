@@ -1,7 +1,5 @@
 //! Beginning a lease on the fast path.
 
-use apportion_ranges::RangeSet;
-
 use super::commit::{Payment, commit};
 use super::{Miss, persist, require};
 use crate::allocate::Allocator;
@@ -14,11 +12,9 @@ use crate::cluster::ask::Ask;
 use crate::cluster::handle::Local;
 use crate::cluster::lease::{Entry, Grant};
 use crate::cluster::policy::{Advice, Choice, Search};
-use crate::cluster::pool::{
-    Demand, FreeIds, MANY_DEVICES, Pick, REMOVING, Room, Supply, Window, flip,
-};
+use crate::cluster::pool::{FreeIds, MANY_DEVICES, PagedIds, Pick, REMOVING, Room, Window, flip};
 use crate::cluster::status::Status;
-use crate::mcas::{Cell, Found};
+use crate::mcas::{Cell, Found, Image};
 use crate::model::id::LeaseId;
 use crate::model::placement::{Placement, no_ids};
 use crate::model::refusal::Refusal;
@@ -39,7 +35,7 @@ impl Allocator {
         let (cluster, ask) = (&self.cluster, &order.request.asks[0]);
         let named = order.pool_of(ask, 0);
         if let Some(pool) = named {
-            cluster.prefetch(pool.index, !ask.demand.ids.is_empty());
+            cluster.prefetch(pool.index, &ask.demand.ids);
         }
         let (mut local, tallies) = cluster.handle();
         let choice = match named {
@@ -49,7 +45,7 @@ impl Allocator {
                 hint => return self.allocate_in_full((local, tallies), order, hint),
             },
         };
-        let call = &mut Call { order, ask, choice, devices: 0, ids: Entry::NO_IDS };
+        let call = &mut Call { order, ask, choice, devices: 0, ids: Entry::no_ids(0) };
         let begun = match order.key {
             None => begin(cluster, &mut local, call),
             Some(key) => self.begin_keyed(&mut local, call, key),
@@ -60,8 +56,12 @@ impl Allocator {
         };
         tallies.grants.increment();
         drop(local);
-        let ids = if ask.demand.ids.is_empty() { RangeSet::new() } else { call.ids.to_set() };
-        Ok(Grant::one(id, Placement::narrow(cluster.layout(), choice.pool, call.devices, ids)))
+        let ids = ask.demand.ids.first().map(|it| (it.resource.name_hash(), call.ids.to_set()));
+        let (layout, devices) = (cluster.layout(), [call.devices, 0, 0, 0]);
+        Ok(Grant::one(
+            id,
+            Placement::with_ids(layout, choice.pool, devices, ids.unwrap_or_default()),
+        ))
     }
 
     #[inline(never)]
@@ -120,10 +120,10 @@ fn attempt<const HAS_IDS: bool, const HAS_GROUPS: bool>(
     let unusual = REMOVING | if pick == Pick::default() { 0 } else { MANY_DEVICES };
     require(Status::of(&main.image).is_open(pool.generation) && main.image.header & unusual == 0)?;
     require(cluster.has_labels(pool.index, ask.required()))?;
-    let mut supply =
-        HAS_GROUPS.then(|| cluster.supply(pool.index, &main.image, &ask.demand, pick)).flatten();
-    require(!HAS_GROUPS || supply.as_mut().is_some_and(|it| it.narrow(&ask.demand.groups, false)))?;
-    let among = supply.as_ref().map_or(u64::MAX, Supply::first_devices);
+    let (among, is_chosen) = match HAS_GROUPS {
+        true => narrow::<HAS_IDS>(cluster, &main.image, call).ok_or(Miss::Declined)?,
+        false => (u64::MAX, false),
+    };
     call.devices = Room::fit_main(&main.image, &ask.demand, pick, among).ok_or(Miss::Declined)?;
     let footprint = ask.demand.main_footprint(call.devices);
     take(&mut main.image, &footprint);
@@ -133,8 +133,10 @@ fn attempt<const HAS_IDS: bool, const HAS_GROUPS: bool>(
     let mut lease = records.stage(stock, &first).map_err(|_| Miss::Declined)?;
     let mut page = None;
     if HAS_IDS {
+        // An account's first line counts only the first resource of ids.
+        require(order.queue.is_none() || order.request.charge.rest.is_empty())?;
         page = Some(
-            take_ids(cluster, pool.index, &ask.demand, supply.as_ref(), &mut call.ids)
+            take_ids(cluster, pool.index, &ask.demand.ids[0], is_chosen, &mut call.ids)
                 .ok_or(Miss::Declined)?,
         );
         records.append(stock, &mut lease, Some(call.ids)).map_err(|_| Miss::Declined)?;
@@ -149,17 +151,39 @@ fn attempt<const HAS_IDS: bool, const HAS_GROUPS: bool>(
     Ok(records.id(lease.name))
 }
 
+/// The devices of the groups that the member is to go in, and whether its ids are among those too.
+/// If so, it chooses them.
+#[inline(always)]
+fn narrow<const HAS_IDS: bool>(
+    cluster: &Cluster,
+    main: &Image,
+    call: &mut Call<'_>,
+) -> Option<(u64, bool)> {
+    let Call { ask: Ask { demand, .. }, choice: Choice { pool, pick }, ids, .. } = call;
+    cluster.with_supply(pool.index, main, demand, *pick, |supply| {
+        supply.narrow(&demand.groups, false).then_some(())?;
+        let choose = |free: FreeIds<'_>| choose_ids(&demand.ids[0], free, ids);
+        let chosen = HAS_IDS.then(|| supply.with_first_ids(choose)).flatten();
+        (chosen != Some(false)).then(|| (supply.first_devices(), chosen.is_some()))
+    })?
+}
+
+#[inline(always)]
+fn choose_ids(paged: &PagedIds, free: FreeIds<'_>, ids: &mut Entry) -> bool {
+    *ids = Entry::no_ids(paged.ordinal);
+    paged.wanted.choose_into(free, |start, end| ids.push_run(start, end))
+}
+
 /// The page with `ids` taken from it, if the ones that a transaction would choose are all there.
 #[inline(always)]
 fn take_ids<'a>(
     cluster: &'a Cluster,
     pool: u32,
-    demand: &Demand,
-    supply: Option<&Supply<'_>>,
+    paged @ PagedIds { ordinal, wanted, .. }: &PagedIds,
+    is_chosen: bool,
     ids: &mut Entry,
 ) -> Option<Found<'a>> {
-    let wanted = &demand.ids[0];
-    let mut page = cluster.store.read(Cell::page(pool, 0, 0));
+    let mut page = cluster.store.read(Cell::page(pool, *ordinal, 0));
     let (window, mut number) = (Window::of(&page.image), 0);
     let is_wanted = |number, page: &Found<'_>| match wanted.exact.is_empty() {
         true => page.image.words.iter().any(|&word| word != 0),
@@ -169,17 +193,10 @@ fn take_ids<'a>(
     };
     while !is_wanted(number, &page) {
         number = Some(number + 1).filter(|&next| next < window.pages)?;
-        page = cluster.store.read(Cell::page(pool, 0, number));
+        page = cluster.store.read(Cell::page(pool, *ordinal, number));
     }
     let free = FreeIds { base: window.base_of(number), pages: &[page.image], above: no_ids() };
-    *ids = Entry::NO_IDS;
-    let mut choose =
-        |free: FreeIds<'_>| wanted.choose_into(free, |start, end| ids.push_run(start, end));
-    match supply {
-        None => choose(free),
-        Some(_) => Supply::with_ids(supply, demand.wanted_ids().next()?.0, free, choose),
-    }
-    .then_some(())?;
+    (is_chosen || choose_ids(paged, free, ids)).then_some(())?;
     ids.runs().for_each(|run| flip(&mut page.image.words, free.base, run));
     Some(page)
 }

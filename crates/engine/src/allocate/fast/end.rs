@@ -20,7 +20,7 @@ pub(in crate::allocate) fn release(
     let mut parts = lease.parts();
     match parts.next() {
         None | Some(Part::Key) => persist(|| attempt::<false>(cluster, local, lease)),
-        Some(Part::Ids(0)) if matches!(parts.next(), None | Some(Part::Key)) => {
+        Some(Part::Ids(_)) if matches!(parts.next(), None | Some(Part::Key)) => {
             persist(|| attempt::<true>(cluster, local, lease))
         }
         Some(_) => None,
@@ -46,6 +46,7 @@ fn attempt<const HAS_IDS: bool>(
     let charge;
     let payment = match first.queue() {
         Some(queue) => {
+            require(ids.is_none_or(|ids| ids.part() == Part::Ids(0)))?;
             charge = Charge::narrow(first.words(), ids.as_ref().map_or(0, Entry::id_count));
             Some((Payment::Refund(queue), &charge))
         }
@@ -59,12 +60,13 @@ fn attempt<const HAS_IDS: bool>(
 
 #[inline(always)]
 fn give_back_ids<'a>(cluster: &'a Cluster, pool: u32, ids: &Entry) -> Option<Found<'a>> {
-    let mut page = cluster.store.read(Cell::page(pool, 0, 0));
+    let Part::Ids(ordinal) = ids.part() else { return None };
+    let mut page = cluster.store.read(Cell::page(pool, ordinal, 0));
     let (window, span) = (Window::of(&page.image), ids.span());
     let number = window.page_of(*span.start())?;
     (!window.has_strays && window.page_of(*span.end()) == Some(number)).then_some(())?;
     if number > 0 {
-        page = cluster.store.read(Cell::page(pool, 0, number));
+        page = cluster.store.read(Cell::page(pool, ordinal, number));
     }
     ids.runs().for_each(|run| flip(&mut page.image.words, window.base_of(number), run));
     Some(page)

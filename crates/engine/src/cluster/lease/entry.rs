@@ -40,8 +40,11 @@ pub(crate) enum Part {
 pub(crate) struct Entry(pub(super) Image);
 
 impl Entry {
-    /// Of the first resource of ids, with no runs yet.
-    pub(crate) const NO_IDS: Self = Self::new(Part::Ids(0), 0, [0; LINE_WORDS]);
+    /// Of the resource of ids with this ordinal, with no runs yet.
+    #[inline(always)]
+    pub(crate) const fn no_ids(ordinal: usize) -> Self {
+        Self::new(Part::Ids(ordinal), 0, [0; LINE_WORDS])
+    }
 
     #[inline(always)]
     pub(super) fn of(record: &Record) -> Self {

@@ -180,7 +180,7 @@ impl<'a> Stored<'a> {
                     pool = entry.pool();
                     self.store.prefetch(Cell::pool(pool));
                 }
-                Part::Ids(0) => self.store.prefetch(Cell::page(pool, 0, 0)),
+                Part::Ids(ordinal) => self.store.prefetch(Cell::page(pool, ordinal, 0)),
                 _ => {}
             }
         }

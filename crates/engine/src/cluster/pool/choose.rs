@@ -15,16 +15,11 @@ use crate::model::placement::Placement;
 use crate::model::schema::{Kind, Resource};
 
 impl Free for PoolView<'_> {
-    /// A device offers no more shares than it has the memory for.
-    fn devices_for(&self, resource: Resource, wanted: &DeviceDemand) -> Devices {
-        let devices = self.devices(resource);
-        if wanted.memory == 0 {
-            return devices;
-        }
-        Devices::new(devices.len(), |device| {
-            let shares = self.free_memory(resource, device).max(0) / wanted.memory as i64;
-            shares.saturating_mul(wanted.share.into()).min(devices.free(device).into())
-        })
+    #[inline]
+    fn holding(&self, resource: Resource, wanted: &DeviceDemand) -> (u64, u64) {
+        let devices = self.devices_for(resource, wanted);
+        let idle = if wanted.memory == 0 { devices } else { self.devices(resource) }.holding(WHOLE);
+        (devices.holding(wanted.share), idle)
     }
 
     fn with_free_ids<R>(&self, resource: Resource, read: impl FnOnce(FreeIds<'_>) -> R) -> R {
@@ -38,6 +33,19 @@ impl Free for PoolView<'_> {
 }
 
 impl<'a> PoolView<'a> {
+    /// A device offers no more shares than it has the memory for.
+    #[inline]
+    pub(crate) fn devices_for(&self, resource: Resource, wanted: &DeviceDemand) -> Devices {
+        let devices = self.devices(resource);
+        if wanted.memory == 0 {
+            return devices;
+        }
+        Devices::new(devices.len(), |device| {
+            let shares = self.free_memory(resource, device).max(0) / wanted.memory as i64;
+            shares.saturating_mul(wanted.share.into()).min(devices.free(device).into())
+        })
+    }
+
     /// How much of a resource it could give, in the form that is wanted, device memory aside.
     pub(crate) fn available(&self, resource: Resource, want: &Want) -> u64 {
         match want {
@@ -76,14 +84,19 @@ impl<'a> PoolView<'a> {
         'a: 'd,
     {
         let topology = self.definition.topology.as_deref().filter(|_| !demand.groups.is_empty())?;
-        Some(Supply::new(topology, demand, self, |resource| pick(resource).preferred))
+        let mut supply = Supply::new(topology);
+        supply.fill(demand, self, |resource| pick(resource).preferred);
+        Some(supply)
     }
 
     /// Whether a member fits, cordons and labels aside; and if `is_tight`, in one group of each kind.
     pub(crate) fn fits(&self, demand: &Demand, is_tight: bool) -> bool {
         demand.wants.iter().all(|(resource, want)| self.has(*resource, want))
             && self.tag_clash(demand).is_none()
-            && narrow(self.supply(demand, |_| Pick::default()).as_mut(), demand, is_tight)
+            && match &mut self.supply(demand, |_| Pick::default()) {
+                Some(supply) => supply.allows(&demand.groups, is_tight),
+                None => demand.groups.iter().all(|rule| !(rule.is_required || is_tight)),
+            }
     }
 
     /// What a member gets, if it fits.
@@ -101,7 +114,11 @@ impl<'a> PoolView<'a> {
         pick: impl Fn(Resource) -> Pick,
     ) -> Option<Placement> {
         let mut supply = self.supply(demand, &pick);
-        narrow(supply.as_mut(), demand, false).then_some(())?;
+        match &mut supply {
+            Some(supply) => supply.narrow(&demand.groups, false),
+            None => demand.groups.iter().all(|rule| !rule.is_required),
+        }
+        .then_some(())?;
         let mut placement = Placement::new(&self.frame.layout, self.id(), Default::default());
         for &(resource, ref want) in &demand.wants {
             match want {
@@ -150,7 +167,7 @@ impl<'a> PoolView<'a> {
         let required = demand.groups.iter().take_while(|rule| rule.is_required).zip(1..);
         let supply = self.supply(demand, |_| Pick::default());
         let mut unmet = required.filter(|&(_, rules)| {
-            !supply.clone().is_some_and(|mut supply| supply.narrow(&demand.groups[..rules], true))
+            !supply.clone().is_some_and(|mut supply| supply.allows(&demand.groups[..rules], true))
         });
         unmet.next().map(|(rule, _)| Obstacle::named(ObstacleKind::Group, &rule.kind))
     }
@@ -222,13 +239,5 @@ impl<'a> PoolView<'a> {
     ) -> Option<Obstacle> {
         let name = self.frame.schema.shared_name(self.frame.schema.own(resource)?);
         Some(Obstacle::named(kind, &name).with_number(number))
-    }
-}
-
-/// As [`Supply::narrow`], for a pool that may have no groups.
-fn narrow(supply: Option<&mut Supply<'_>>, demand: &Demand, is_tight: bool) -> bool {
-    match supply {
-        Some(supply) => supply.narrow(&demand.groups, is_tight),
-        None => demand.groups.iter().all(|rule| !(rule.is_required || is_tight)),
     }
 }

@@ -69,6 +69,14 @@ pub(crate) struct GroupRule {
     pub(crate) is_required: bool,
 }
 
+/// What a member asks of a declared resource of ids, which has pages.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct PagedIds {
+    pub(crate) resource: Resource,
+    pub(crate) ordinal: usize,
+    pub(crate) wanted: IdDemand,
+}
+
 /// All that one member asks for. `wants` has it resource by resource, and the fields before that have
 /// the declared resources again, in the form of a pool's lines.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -76,8 +84,7 @@ pub(crate) struct Demand {
     /// Its scalars, where a pool's main line has them.
     pub(super) main: Words,
     pub(crate) devices: [DeviceDemand; MAX_DEVICE_KINDS],
-    /// By ordinal, up to the last of which it asks for any.
-    pub(crate) ids: Box<[IdDemand]>,
+    pub(crate) ids: Box<[PagedIds]>,
     /// As `main`, for each wide line; empty if it names nothing that is only there.
     pub(super) wide: Box<[Words]>,
     /// By resource.
@@ -114,8 +121,7 @@ impl Demand {
                 (None, _) => uses_details = true,
                 (Some(ordinal), Want::Amount(_)) => is_wide |= ordinal >= MAIN_SCALARS,
                 (Some(ordinal), Want::Ids(wanted)) => {
-                    ids.resize(ordinal, IdDemand::default());
-                    ids.push(wanted.clone());
+                    ids.push(PagedIds { resource: *resource, ordinal, wanted: wanted.clone() });
                     uses_details |= wanted.is_fresh;
                 }
                 (Some(kind), Want::Devices(wanted)) => {
@@ -151,7 +157,7 @@ impl Demand {
         self.tags = all.into_iter().collect();
     }
 
-    /// Whether a pool's main line can hold it, with a page of the first resource of ids.
+    /// Whether a pool's main line can hold it, with a page of one resource of ids.
     #[inline]
     pub(crate) fn is_narrow(&self) -> bool {
         self.wide.is_empty() && self.ids.len() <= 1 && !self.uses_details
@@ -202,12 +208,6 @@ impl Demand {
             Want::Ids(wanted) => Some((*resource, wanted)),
             _ => None,
         })
-    }
-
-    /// Those of them that were declared, and so have pages, with their ordinals.
-    #[inline]
-    pub(crate) fn paged_ids(&self) -> impl Iterator<Item = (Resource, usize, &IdDemand)> {
-        self.wanted_ids().filter_map(|(it, wanted)| Some((it, it.ordinal()?, wanted)))
     }
 
     /// What it takes from a pool's main line, given its `devices` of the first kind.

@@ -5,86 +5,75 @@
 
 use std::cmp::Reverse;
 
-use apportion_ranges::RangeSet;
 use smallvec::SmallVec;
 
 use super::demand::{Demand, DeviceDemand, GroupRule, Want};
-use super::devices::{Devices, WHOLE};
+use super::devices::WHOLE;
 use super::id_demand::IdDemand;
 use super::ids::{FreeIds, Window};
 use super::room::{MANY_DEVICES, Room};
-use super::topology::{Level, Topology};
+use super::topology::{Column, Level, Topology};
 use crate::mcas::Image;
 use crate::model::bits::{bit, ones};
-use crate::model::layout::Layout;
-use crate::model::limits::MAX_DEVICES;
 use crate::model::placement::no_ids;
 use crate::model::schema::{Family, Resource};
 
 /// With no more groups than this to choose from, every combination is tried.
 const FEW_GROUPS: usize = 8;
 
-type Bits = SmallVec<[u64; 8]>;
+const INLINE_WORDS: usize = 8;
+type Bits = SmallVec<[u64; INLINE_WORDS]>;
 
 /// The least is the best: the devices that the caller prefers; then the idle devices that would be
 /// stranded with no ids beside them; then the idle devices that would be left, and the ids.
-type Rank = (Reverse<u32>, u32, u32, u32);
+type Rank = u64;
 
 /// The free devices and ids of a pool.
 pub(crate) trait Free {
-    fn devices_for(&self, resource: Resource, wanted: &DeviceDemand) -> Devices;
+    /// The devices that have room for what is `wanted` of each, and those that are idle.
+    fn holding(&self, resource: Resource, wanted: &DeviceDemand) -> (u64, u64);
     fn with_free_ids<R>(&self, resource: Resource, read: impl FnOnce(FreeIds<'_>) -> R) -> R;
 }
 
 /// As much of a pool as the fast path reads.
 pub(crate) struct MainLine<'a> {
-    pub(crate) layout: &'a Layout,
     pub(crate) main: &'a Image,
-    /// The first page, if any ids are asked for.
-    pub(crate) page: Option<Image>,
+    /// The first page of the ids that are asked for.
+    pub(crate) page: Option<(Resource, Image)>,
 }
 
 impl MainLine<'_> {
     /// Whether it has all that bears on the choice of a group.
     #[inline]
     pub(crate) fn suffices_for(&self, topology: &Topology) -> bool {
-        let is_grouped =
-            || topology.columns.iter().any(|it| it.resource.among(Family::Ids) == Some(0));
+        let is_grouped = |resource| topology.columns.iter().any(|it| it.resource == resource);
         let has_more = |window: Window| window.pages > 1 || window.has_more();
         topology.is_narrow
             && self.main.header & MANY_DEVICES == 0
-            && !self.page.is_some_and(|page| has_more(Window::of(&page)) && is_grouped())
+            && !self
+                .page
+                .is_some_and(|(resource, page)| has_more(Window::of(&page)) && is_grouped(resource))
     }
 }
 
 impl Free for MainLine<'_> {
     #[inline(always)]
-    fn devices_for(&self, _: Resource, _: &DeviceDemand) -> Devices {
-        Room::main(self.layout, self.main).devices(0)
+    fn holding(&self, _: Resource, wanted: &DeviceDemand) -> (u64, u64) {
+        let devices = Room::main_devices(self.main);
+        (devices.holding(wanted.share), devices.holding(WHOLE))
     }
 
     #[inline(always)]
     fn with_free_ids<R>(&self, _: Resource, read: impl FnOnce(FreeIds<'_>) -> R) -> R {
-        read(FreeIds::new(self.page.as_slice(), no_ids()))
+        let (_, page) = self.page.as_ref().expect("ids are asked for");
+        read(FreeIds::new(std::slice::from_ref(page), no_ids()))
     }
 }
 
-/// A pool that has every device and every id, all free.
-struct Boundless;
-
-impl Free for Boundless {
-    fn devices_for(&self, _: Resource, _: &DeviceDemand) -> Devices {
-        Devices::new(MAX_DEVICES, |_| WHOLE.into())
-    }
-
-    fn with_free_ids<R>(&self, _: Resource, read: impl FnOnce(FreeIds<'_>) -> R) -> R {
-        read((&RangeSet::from(0..=u32::MAX)).into())
-    }
-}
-
-/// What a member asks of one column.
-#[derive(Clone, Copy, Default)]
+/// What a member asks of one column. A kind of device has one even if it asks for none.
+#[derive(Clone, Copy)]
 struct Asked<'a> {
+    column: &'a Column,
     count: u32,
     /// Of devices: how many idle ones it is sure to take, which are idle, and which it prefers.
     whole: u32,
@@ -94,55 +83,75 @@ struct Asked<'a> {
     particular: Option<&'a IdDemand>,
 }
 
+impl Asked<'_> {
+    /// The bits of its column that are in both sets.
+    #[inline(always)]
+    fn words(&self, a: &[u64], b: &[u64]) -> impl Iterator<Item = u64> {
+        let words = || self.column.words.clone();
+        a[words()].iter().zip(&b[words()]).map(|(a, b)| a & b)
+    }
+
+    #[inline(always)]
+    fn count_in(&self, a: &[u64], b: &[u64]) -> u32 {
+        match &self.column.words {
+            words if words.len() == 1 => (a[words.start] & b[words.start]).count_ones(),
+            _ => self.words(a, b).map(u64::count_ones).sum(),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Supply<'a> {
     topology: &'a Topology,
     bits: Bits,
-    /// By column.
-    asked: SmallVec<[Asked<'a>; 4]>,
+    asked: SmallVec<[Asked<'a>; 3]>,
     /// The columns that have been narrowed.
     narrowed: u64,
 }
 
 impl<'a> Supply<'a> {
+    /// One that is yet to be filled. That is done where it lies, since it is large to move.
     #[inline(always)]
-    pub(crate) fn new(
-        topology: &'a Topology,
+    pub(crate) fn new(topology: &'a Topology) -> Self {
+        let bits = match topology.words {
+            words @ ..=INLINE_WORDS => Bits::from_buf_and_len([0; INLINE_WORDS], words),
+            words => vec![0; words].into(),
+        };
+        Self { topology, bits, asked: SmallVec::new(), narrowed: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn fill(
+        &mut self,
         demand: &'a Demand,
         free: &impl Free,
         preferred: impl Fn(Resource) -> u64,
-    ) -> Self {
-        let (bits, asked) = (Bits::from_elem(0, topology.words), SmallVec::new());
-        let mut supply = Self { topology, bits, asked, narrowed: 0 };
-        for column in &topology.columns {
-            let (resource, bits) = (column.resource, &mut supply.bits[column.words.clone()]);
-            supply.asked.push(match (demand.want(resource), resource.family()) {
+    ) {
+        for column in &self.topology.columns {
+            let resource = column.resource;
+            let mut asked =
+                Asked { column, count: 0, whole: 0, idle: 0, preferred: 0, particular: None };
+            match (demand.want(resource), resource.family()) {
                 (Some(Want::Ids(wanted)), _) => {
+                    let bits = &mut self.bits[column.words.clone()];
                     free.with_free_ids(resource, |free| free.copy_to(column.base, bits));
-                    let count = wanted.count().try_into().unwrap_or(u32::MAX);
-                    let particular = wanted.is_particular().then_some(wanted);
-                    Asked { count, particular, ..Asked::default() }
+                    asked.count = wanted.count().try_into().unwrap_or(u32::MAX);
+                    asked.particular = wanted.is_particular().then_some(wanted);
                 }
-                (want, Family::Devices) => {
-                    let wanted =
-                        if let Some(Want::Devices(it)) = want { *it } else { Default::default() };
-                    let (devices, count) =
-                        (free.devices_for(resource, &wanted), wanted.count.into());
-                    bits[0] = wanted.eligible(devices.holding(wanted.share));
-                    let (whole, idle) =
-                        (if wanted.share == WHOLE { count } else { 0 }, devices.holding(WHOLE));
-                    let preferred = if count > 0 { preferred(resource) } else { 0 };
-                    Asked { count, whole, idle, preferred, particular: None }
+                (Some(Want::Devices(wanted)), _) => {
+                    let (holding, idle) = free.holding(resource, wanted);
+                    self.bits[column.words.start] = wanted.eligible(holding);
+                    (asked.count, asked.idle) = (wanted.count.into(), idle);
+                    asked.whole = if wanted.share == WHOLE { asked.count } else { 0 };
+                    asked.preferred = preferred(resource) & wanted.eligible(holding);
                 }
-                _ => Asked::default(),
-            });
+                (_, Family::Devices) => {
+                    asked.idle = free.holding(resource, &DeviceDemand::default()).1
+                }
+                _ => continue,
+            }
+            self.asked.push(asked);
         }
-        supply
-    }
-
-    /// Whether some pool of this topology, with enough free, would have one group for each rule.
-    pub(crate) fn could_be_tight(topology: &Topology, demand: &Demand) -> bool {
-        Supply::new(topology, demand, &Boundless, |_| 0).narrow(&demand.groups, true)
     }
 
     /// Narrows it as `rules` ask, if it can. If it is to be *tight*, each rule gets one group.
@@ -150,6 +159,18 @@ impl<'a> Supply<'a> {
     pub(crate) fn narrow(&mut self, rules: &[GroupRule], is_tight: bool) -> bool {
         self.follow(rules, true)
             || (!is_tight && rules.iter().any(|it| !it.is_required) && self.follow(rules, false))
+    }
+
+    /// Whether it could be narrowed so.
+    #[inline(always)]
+    pub(crate) fn allows(&mut self, rules: &[GroupRule], is_tight: bool) -> bool {
+        let binding =
+            if is_tight { rules.len() } else { rules.partition_point(|it| it.is_required) };
+        let [rule] = &rules[..binding] else { return self.follow(&rules[..binding], true) };
+        let (bits, asked) = (&self.bits[..], &self.asked[..]);
+        self.topology.level(&rule.kind).is_some_and(|level| {
+            level.groups().any(|group| rank(asked, bits, level, group).is_some())
+        })
     }
 
     /// If this fails, nothing has changed.
@@ -181,10 +202,6 @@ impl<'a> Supply<'a> {
         }
     }
 
-    fn groups(&self, level: &'a Level) -> impl Iterator<Item = &'a [u64]> + use<'a> {
-        level.bits.chunks_exact(self.topology.words)
-    }
-
     /// The best group that holds the member, of those that come after one that was `tried`.
     #[inline(always)]
     fn best(
@@ -192,43 +209,20 @@ impl<'a> Supply<'a> {
         level: &'a Level,
         tried: Option<(Rank, usize)>,
     ) -> Option<((Rank, usize), &'a [u64])> {
-        let ranked = self.groups(level).enumerate();
-        let ranked = ranked.filter_map(|(at, group)| Some(((self.rank(level, group)?, at), group)));
-        ranked.filter(|&(key, _)| Some(key) > tried).min_by_key(|&(key, _)| key)
-    }
-
-    /// Its bits in one column that are in `group`.
-    #[inline(always)]
-    fn words(&self, column: usize, group: &[u64]) -> impl Iterator<Item = u64> {
-        let words = self.topology.columns[column].words.clone();
-        self.bits[words.clone()].iter().zip(&group[words]).map(|(bits, group)| bits & group)
-    }
-
-    #[inline(always)]
-    fn count(&self, column: usize, group: &[u64]) -> u32 {
-        self.words(column, group).map(u64::count_ones).sum()
-    }
-
-    /// `None` if the group does not hold the member.
-    #[inline(always)]
-    fn rank(&self, level: &Level, group: &[u64]) -> Option<Rank> {
-        let (mut preferred, mut devices, mut ids, mut is_exhausted) = (0, 0, 0, false);
-        for at in ones(level.columns) {
-            let (column, asked) = (&self.topology.columns[at], &self.asked[at]);
-            let left = self.count(at, group).checked_sub(asked.count)?;
-            if column.resource.family() == Family::Devices {
-                let (own, group) = (self.bits[column.words.start], group[column.words.start]);
-                devices += (asked.idle & group).count_ones().saturating_sub(asked.whole);
-                preferred += (asked.preferred & own & group).count_ones();
-            } else if asked.count > 0 {
-                let fits = |it: &IdDemand| {
-                    FreeIds::of_bits(column.base, self.words(at, group), |free| it.fits(free))
-                };
-                asked.particular.is_none_or(fits).then_some(())?;
-                (ids, is_exhausted) = (ids + left, is_exhausted || left == 0);
+        let (bits, asked, mut best) = (&self.bits[..], &self.asked[..], None);
+        for (at, group) in level.groups().enumerate() {
+            if let Some(key) = rank(asked, bits, level, group).map(|rank| (rank, at))
+                && best.is_none_or(|(least, _)| key < least)
+                && Some(key) > tried
+            {
+                best = Some((key, group));
             }
         }
-        Some((Reverse(preferred), if is_exhausted { devices } else { 0 }, devices, ids))
+        best
+    }
+
+    fn rank(&self, level: &Level, group: &[u64]) -> Option<Rank> {
+        rank(&self.asked, &self.bits, level, group)
     }
 
     /// The fewest groups that hold the member together, as one, unless all together do not.
@@ -236,16 +230,16 @@ impl<'a> Supply<'a> {
     fn fewest(&self, level: &'a Level) -> Option<Bits> {
         let join =
             |all: &Bits, group: &[u64]| all.iter().zip(group).map(|(a, b)| a | b).collect::<Bits>();
-        let wanted = || ones(level.columns).filter(|&at| self.asked[at].count > 0);
+        let wanted = || self.asked.iter().filter(|it| it.count > 0 && level.covers(it.column));
         // The parts of each column that some groups hold, summed in fixed point.
         let coverage = |groups: &[u64]| -> u64 {
-            let part = |at: usize| {
-                let asked = u64::from(self.asked[at].count);
-                (asked.min(self.count(at, groups).into()) << 32) / asked
+            let part = |it: &Asked<'_>| {
+                (u64::from(it.count.min(it.count_in(&self.bits, groups))) << 32)
+                    / u64::from(it.count)
             };
             wanted().map(part).sum()
         };
-        let mut useful: Vec<_> = self.groups(level).filter(|group| coverage(group) > 0).collect();
+        let mut useful: Vec<_> = level.groups().filter(|group| coverage(group) > 0).collect();
         let mut chosen = Bits::from_elem(0, self.topology.words);
         if useful.len() <= FEW_GROUPS {
             let ranked = (1..bit(useful.len())).filter_map(|subset| {
@@ -270,11 +264,9 @@ impl<'a> Supply<'a> {
 
     #[inline(always)]
     fn keep(&mut self, level: &Level, group: &[u64]) {
-        for words in ones(level.columns).map(|at| self.topology.columns[at].words.clone()) {
-            self.bits[words.clone()]
-                .iter_mut()
-                .zip(&group[words])
-                .for_each(|(bits, group)| *bits &= group);
+        let bits = &mut self.bits[..];
+        for Asked { column, .. } in self.asked.iter().filter(|it| level.covers(it.column)) {
+            column.words.clone().for_each(|word| bits[word] &= group[word]);
         }
         self.narrowed |= level.columns;
     }
@@ -288,32 +280,39 @@ impl<'a> Supply<'a> {
     /// As much of it as is in each group of a kind that holds the member.
     pub(crate) fn in_each(&self, kind: &str) -> impl Iterator<Item = Self> {
         self.topology.level(kind).into_iter().flat_map(|level| {
-            let holding = self.groups(level).filter(|group| self.rank(level, group).is_some());
+            let holding = level.groups().filter(|group| self.rank(level, group).is_some());
             holding.map(|group| self.within(level, group))
         })
     }
 
-    /// The column of a resource, if that has been narrowed.
+    /// The first column that passes `test`, and has been narrowed.
     #[inline(always)]
-    fn narrowed(&self, resource: Resource) -> Option<usize> {
-        ones(self.narrowed)
-            .find(|&at| self.topology.columns[at].resource.index() == resource.index())
+    fn narrowed(&self, test: impl Fn(Resource) -> bool) -> Option<&Asked<'a>> {
+        self.asked.iter().find(|it| self.narrowed & it.column.mask != 0 && test(it.column.resource))
     }
 
     /// The devices that a member may take, under a `supply` or under none.
     #[inline(always)]
     pub(crate) fn devices(supply: Option<&Self>, resource: Resource) -> u64 {
-        let word =
-            |it: &Self| Some(it.bits[it.topology.columns[it.narrowed(resource)?].words.start]);
-        supply.and_then(word).unwrap_or(u64::MAX)
+        supply.map_or(u64::MAX, |supply| supply.devices_of(|it| it == resource))
     }
 
     /// As `devices`, for a narrow topology, which has only the first kind.
     #[inline(always)]
     pub(crate) fn first_devices(&self) -> u64 {
-        let mut columns = self.topology.columns.iter().map(|it| it.resource);
-        let kind = columns.find(|it| it.family() == Family::Devices);
-        kind.map_or(u64::MAX, |kind| Self::devices(Some(self), kind))
+        self.devices_of(|it| it.family() == Family::Devices)
+    }
+
+    /// As `with_ids`, for a member that asks for one resource of ids, if that has been narrowed.
+    #[inline(always)]
+    pub(crate) fn with_first_ids<R>(&self, read: impl FnOnce(FreeIds<'_>) -> R) -> Option<R> {
+        let asked = self.narrowed(|it| it.family() == Family::Ids)?;
+        Some(FreeIds::of_bits(asked.column.base, asked.words(&self.bits, &self.bits), read))
+    }
+
+    #[inline(always)]
+    fn devices_of(&self, test: impl Fn(Resource) -> bool) -> u64 {
+        self.narrowed(test).map_or(u64::MAX, |it| self.bits[it.column.words.start])
     }
 
     /// Runs `read` on those of the `free` ids that a member may take.
@@ -324,9 +323,49 @@ impl<'a> Supply<'a> {
         free: FreeIds<'_>,
         read: impl FnOnce(FreeIds<'_>) -> R,
     ) -> R {
-        let Some((supply, at)) = supply.and_then(|it| Some((it, it.narrowed(resource)?))) else {
-            return read(free);
-        };
-        FreeIds::of_bits(supply.topology.columns[at].base, supply.words(at, &supply.bits), read)
+        match supply.and_then(|supply| Some((&supply.bits, supply.narrowed(|it| it == resource)?)))
+        {
+            Some((bits, asked)) => {
+                FreeIds::of_bits(asked.column.base, asked.words(bits, bits), read)
+            }
+            None => read(free),
+        }
     }
+}
+
+/// `None` if the `bits` that are in a group do not hold the member.
+#[inline(always)]
+fn rank(asked: &[Asked<'_>], bits: &[u64], level: &Level, group: &[u64]) -> Option<Rank> {
+    let (mut preferred, mut devices, mut ids, mut is_exhausted) = (0, 0, 0, false);
+    for asked in asked.iter().filter(|it| level.covers(it.column)) {
+        let left = asked.count_in(bits, group).checked_sub(asked.count)?;
+        let Column { resource, base, words, .. } = asked.column;
+        if resource.family() == Family::Ids {
+            if asked.particular.is_some_and(|wanted| !has(wanted, *base, asked.words(bits, group)))
+            {
+                return None;
+            }
+            (ids, is_exhausted) = (ids + left, is_exhausted || left == 0);
+            continue;
+        }
+        let count = |devices: u64| {
+            if devices == 0 { 0 } else { (devices & group[words.start]).count_ones() }
+        };
+        let takes_idle = asked.whole > 0 && asked.idle == bits[words.start];
+        devices += if takes_idle { left } else { count(asked.idle).saturating_sub(asked.whole) };
+        preferred += count(asked.preferred);
+    }
+    // A pool has at most 2^12 devices in groups, and 2^22 ids.
+    let stranded = if is_exhausted { devices } else { 0 };
+    Some(
+        u64::from(!preferred) << 51
+            | u64::from(stranded) << 38
+            | u64::from(devices) << 25
+            | u64::from(ids),
+    )
+}
+
+#[inline(never)]
+fn has(wanted: &IdDemand, base: u32, bits: impl Iterator<Item = u64>) -> bool {
+    FreeIds::of_bits(base, bits, |free| wanted.fits(free))
 }

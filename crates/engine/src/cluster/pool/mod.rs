@@ -19,7 +19,7 @@ mod topology;
 mod view;
 
 pub(crate) use definition::{Capacity, Definition, Details, Installed};
-pub(crate) use demand::{Demand, DeviceDemand, GroupRule, Want};
+pub(crate) use demand::{Demand, DeviceDemand, GroupRule, PagedIds, Want};
 pub(crate) use devices::{Pick, WHOLE};
 pub(crate) use groups::{Free, MainLine, Supply};
 pub(crate) use held::{Counter, Held};

@@ -77,6 +77,11 @@ impl<'a> Room<'a> {
         })
     }
 
+    #[inline(always)]
+    pub(super) fn main_devices(main: &Image) -> Devices<MAIN_DEVICE_WORDS> {
+        Devices::of_words(MAIN_DEVICE_WORDS, |word| main.words[MAIN_SCALARS + word])
+    }
+
     /// The devices for `demand`, if its declared scalars and devices fit.
     #[inline(always)]
     pub(crate) fn fit(self, demand: &Demand, pick: Pick) -> Option<DeviceMasks> {
@@ -90,8 +95,7 @@ impl<'a> Room<'a> {
     #[inline(always)]
     pub(crate) fn fit_main(main: &Image, demand: &Demand, pick: Pick, among: u64) -> Option<u64> {
         covers(&main.words[..MAIN_SCALARS], &demand.main[..MAIN_SCALARS]).then_some(())?;
-        let word = |word| main.words[MAIN_SCALARS + word];
-        let devices = Devices::<MAIN_DEVICE_WORDS>::of_words(MAIN_DEVICE_WORDS, word);
+        let devices = Self::main_devices(main);
         devices.choose(&demand.devices[0], devices.holding(demand.devices[0].share) & among, pick)
     }
 

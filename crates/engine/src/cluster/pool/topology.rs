@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use apportion_ranges::RangeSet;
 
+use super::demand::{Demand, Want};
 use super::ids::set_bits;
 use super::room::TOPOLOGY_SHIFT;
 use crate::mcas::Image;
@@ -59,6 +60,8 @@ pub(super) struct Column {
     /// What the first bit stands for.
     pub(super) base: u32,
     pub(super) words: Range<usize>,
+    /// Its own bit, in a set of columns.
+    pub(super) mask: u64,
 }
 
 /// The groups of one kind.
@@ -68,7 +71,11 @@ pub(super) struct Level {
     /// The columns that any of them has members in. They say nothing of the others.
     pub(super) columns: u64,
     /// A bitset for each group, one after another.
-    pub(super) bits: Vec<u64>,
+    bits: Vec<u64>,
+    /// In one bitset.
+    words: usize,
+    /// By column, the most members that one group has.
+    largest: Vec<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -96,7 +103,13 @@ impl Topology {
         for group in &groups {
             check_name("a kind of group", &group.kind)?;
             let at = levels.iter().position(|it| it.kind == group.kind).unwrap_or_else(|| {
-                levels.push(Level { kind: Arc::clone(&group.kind), columns: 0, bits: Vec::new() });
+                levels.push(Level {
+                    kind: Arc::clone(&group.kind),
+                    columns: 0,
+                    bits: Vec::new(),
+                    words,
+                    largest: vec![0; columns.len()],
+                });
                 levels.len() - 1
             });
             levels[at].push(schema, &columns, group)?;
@@ -112,6 +125,18 @@ impl Topology {
     #[inline]
     pub(super) fn level(&self, kind: &str) -> Option<&Level> {
         self.levels.iter().find(|level| *level.kind == *kind)
+    }
+
+    /// False if it lacks a kind of group that `demand` names, or all of those are too small.
+    pub(crate) fn may_be_tight(&self, demand: &Demand) -> bool {
+        let is_large_enough =
+            |(column, &largest): (&Column, &u64)| match demand.want(column.resource) {
+                Some(Want::Ids(wanted)) => largest == 0 || wanted.count() <= largest,
+                Some(Want::Devices(wanted)) => largest == 0 || u64::from(wanted.count) <= largest,
+                _ => true,
+            };
+        let has_room = |level: &Level| self.columns.iter().zip(&level.largest).all(is_large_enough);
+        demand.groups.iter().all(|rule| self.level(&rule.kind).is_some_and(has_room))
     }
 
     pub(crate) fn kinds(&self) -> impl Iterator<Item = &str> {
@@ -134,7 +159,7 @@ fn columns(schema: &Schema, groups: &[Group]) -> Result<Vec<Column>, Error> {
         return Err(Error::limit(format!("a pool's groups name at most {MAX_COLUMNS} resources")));
     }
     let mut end = 0;
-    let column = |resource: Resource| {
+    let column = |(at, resource): (usize, Resource)| {
         let sets = || members().filter(move |(it, _)| *it == resource).map(|(_, set)| set);
         let lowest = sets().filter_map(RangeSet::first).min();
         let base = lowest.filter(|_| resource.family() == Family::Ids).unwrap_or(0);
@@ -147,25 +172,37 @@ fn columns(schema: &Schema, groups: &[Group]) -> Result<Vec<Column>, Error> {
         }
         let start = end;
         end += (span / u64::BITS + 1) as usize;
-        Ok(Column { resource, base, words: start..end })
+        Ok(Column { resource, base, words: start..end, mask: bit(at) })
     };
-    resources.into_iter().map(column).collect()
+    resources.into_iter().enumerate().map(column).collect()
 }
 
 impl Level {
+    #[inline(always)]
+    pub(super) fn groups(&self) -> impl Iterator<Item = &[u64]> {
+        // Unlike `chunks`, this does not divide.
+        let mut rest = &self.bits[..];
+        std::iter::from_fn(move || rest.split_off(..self.words))
+    }
+
+    #[inline(always)]
+    pub(super) fn covers(&self, column: &Column) -> bool {
+        self.columns & column.mask != 0
+    }
+
     fn push(&mut self, schema: &Schema, columns: &[Column], group: &Group) -> Result<(), Error> {
         let kind = &self.kind;
         if group.members.iter().all(|(_, members)| members.is_empty()) {
             return Err(Error::invalid(format!("a {kind:?} group is empty")));
         }
-        let words = columns.last().map_or(0, |column| column.words.end);
-        let mut bits = vec![0; words];
-        for (at, Column { resource, base, words: span }) in columns.iter().enumerate() {
+        let mut bits = vec![0; self.words];
+        for (at, Column { resource, base, words: span, mask }) in columns.iter().enumerate() {
+            self.largest[at] = self.largest[at].max(group.members(*resource).len());
             for run in group.members(*resource).ranges() {
                 set_bits(&mut bits[span.clone()], *base, run);
-                self.columns |= bit(at);
+                self.columns |= mask;
             }
-            let shared = self.bits.chunks(words).find_map(|other| {
+            let shared = self.groups().find_map(|other| {
                 let word = span.clone().find(|&word| bits[word] & other[word] != 0)?;
                 Some(
                     (word - span.start) as u32 * u64::BITS

@@ -6,7 +6,7 @@ use super::{MemberIndex, Placed, Transaction};
 use crate::cluster::amounts::{add, give_back};
 use crate::cluster::lease::{Entry, Member, Name, Part, Payload};
 use crate::cluster::object::{LATE_LEASES, Object};
-use crate::cluster::pool::{Demand, Held, IdSets, REMOVING, room_lines};
+use crate::cluster::pool::{Demand, Held, IdSets, PagedIds, REMOVING, room_lines};
 use crate::cluster::queue::Charge;
 use crate::mcas::Cell;
 use crate::model::id::LeaseId;
@@ -104,7 +104,7 @@ impl Transaction<'_> {
                 )?;
                 let wide = demand.wide_footprint(layout, &placement.devices);
                 records.append(stock, &mut lease, wide.map(|(line, it)| Entry::wide(line, it)))?;
-                for (resource, ordinal, _) in demand.paged_ids() {
+                for &PagedIds { resource, ordinal, .. } in &demand.ids {
                     let ids = Entry::ids(Part::Ids(ordinal), placement.ids(resource));
                     records.append(stock, &mut lease, ids)?;
                 }

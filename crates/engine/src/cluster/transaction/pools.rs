@@ -5,7 +5,7 @@ use crate::cluster::amounts::{add, give_back, subtract, take};
 use crate::cluster::object::details_cell;
 use crate::cluster::policy::Choice;
 use crate::cluster::pool::{
-    Demand, Details, Held, IdSets, MANY_DEVICES, Pick, PoolView, Room, room_lines,
+    Demand, Details, Held, IdSets, MANY_DEVICES, PagedIds, Pick, PoolView, Room, room_lines,
 };
 use crate::cluster::status::{State, Status};
 use crate::mcas::{Cell, Image};
@@ -70,7 +70,7 @@ impl Transaction<'_> {
         room.fit(demand, Pick::default()).filter(|_| status.state == State::Open)?;
         let has_rest = match demand.needs_view() {
             true => self.view(pool, |it| it.fits(demand, is_tight)) == Some(true),
-            false => demand.paged_ids().all(|(_, ordinal, wanted)| {
+            false => demand.ids.iter().all(|&PagedIds { ordinal, ref wanted, .. }| {
                 self.with_free_ids(pool, ordinal, |free| wanted.fits(free))
             }),
         };
@@ -154,7 +154,7 @@ impl Transaction<'_> {
                 .view(pool, |it| it.choose(demand, pick).map(|it| *placement = it))
                 .flatten()
                 .is_some(),
-            false => demand.paged_ids().all(|(resource, ordinal, wanted)| {
+            false => demand.ids.iter().all(|&PagedIds { resource, ordinal, ref wanted }| {
                 let ids = self.with_free_ids(pool, ordinal, |free| wanted.choose(free));
                 ids.map(|ids| *placement.ids_mut(resource) = ids).is_some()
             }),
@@ -211,7 +211,7 @@ impl Transaction<'_> {
             self.vouch_for(pool.index);
             return Err(refusal);
         }
-        for (resource, ordinal, _) in demand.paged_ids() {
+        for &PagedIds { resource, ordinal, .. } in &demand.ids {
             self.edit_ids(pool.index, ordinal, None, |sets| sets.hold(placement.ids(resource)));
         }
         self.edit_held(demand, &placement, Held::add);
@@ -238,7 +238,7 @@ impl Transaction<'_> {
             for (line, words) in demand.wide_footprint(self.cluster.layout(), &placement.devices) {
                 add(&mut lines[line].words, &words);
             }
-            for (resource, ordinal, _) in demand.paged_ids() {
+            for &PagedIds { resource, ordinal, .. } in &demand.ids {
                 self.flip_ids(pool, ordinal, placement.ids(resource).ranges(), IdSets::release);
             }
             self.edit_held(demand, &placement, Held::subtract);
