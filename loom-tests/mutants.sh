@@ -121,10 +121,10 @@ plant "a page left out of its commit" allocate/fast/commit.rs \
     '&[main, page]' '&[main]' \
     loom ports::two_requests_for_any_port_get_different_ones
 plant "a view of pages of different times" cluster/live.rs \
-    'main.is_current().then(' 'true.then(' \
+    $'main.is_current()\n                    .then(' 'true.then(' \
     loom ports::a_view_has_a_pool_and_its_pages_at_one_instant
 plant "a clash of ports left unvalidated" cluster/transaction/pools.rs \
-    $'= fault {\n            self.vouch_for(pool.index);' '= fault {' \
+    $'.pop();\n            self.vouch_for(pool.index);' '.pop();' \
     loom ports::a_resize_that_loses_its_port_takes_another
 
 # Credit

@@ -135,6 +135,8 @@ pub struct Search<'a> {
     is_arrival: bool,
     /// Set once a pass over all the pools has found none that fits, which spares another.
     exhausted: bool,
+    /// What `first_fit` last returned.
+    found: Option<Choice>,
 }
 
 impl<'a> Search<'a> {
@@ -146,8 +148,16 @@ impl<'a> Search<'a> {
         state: &'a mut PolicyState,
         is_arrival: bool,
     ) -> Advice {
-        let mut search = Self { cluster, ask, state, is_arrival, exhausted: false };
+        let mut search = Self { cluster, ask, state, is_arrival, exhausted: false, found: None };
         match policy.choose(&mut search) {
+            // The commit would take a pool where the groups are split, and pass over a better one.
+            Some(choice)
+                if ask.demand.prefers_groups()
+                    && search.found != Some(choice)
+                    && !search.fits(choice.pool) =>
+            {
+                Advice::FirstFit
+            }
             Some(choice) => Advice::Take(choice),
             None if search.exhausted => Advice::NothingFits,
             None => Advice::FirstFit,
@@ -201,7 +211,8 @@ impl<'a> Search<'a> {
         let all = if before.is_empty() { before } else { 0..rest.end };
         let found = self.cluster.first_fit(rest).or_else(|| self.cluster.first_fit(all));
         self.exhausted |= found.is_none();
-        found.map(Choice::new)
+        self.found = found.map(Choice::new);
+        self.found
     }
 
     /// Visits the pools that fit, from index `start` and wrapping round, until `visit` breaks.
