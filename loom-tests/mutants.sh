@@ -124,7 +124,7 @@ plant "a view of pages of different times" cluster/live.rs \
     $'main.is_current()\n                    .then(' 'true.then(' \
     loom ports::a_view_has_a_pool_and_its_pages_at_one_instant
 plant "a clash of ports left unvalidated" cluster/transaction/pools.rs \
-    $'.pop();\n            self.vouch_for(pool.index);' '.pop();' \
+    $'= refusal {\n            self.vouch_for(pool.index);' '= refusal {' \
     loom ports::a_resize_that_loses_its_port_takes_another
 
 # Credit
