@@ -11,6 +11,7 @@ mod policy;
 mod ranges;
 mod resources;
 mod scheduler;
+mod scheduler_cost;
 
 use apportion_benches::card::Card;
 
@@ -22,6 +23,7 @@ fn main() -> std::process::ExitCode {
     engine::rows(&mut card);
     cost::rows(&mut card);
     scheduler::rows(&mut card);
+    scheduler_cost::rows(&mut card);
     policy::rows(&mut card);
     metrics::rows(&mut card);
     card.finish()

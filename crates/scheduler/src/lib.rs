@@ -34,27 +34,27 @@
 
 #![forbid(unsafe_code)]
 
+mod api;
+mod backlog;
+mod cache;
 mod config;
-mod event;
-mod handle;
-mod index;
-mod job;
-mod metrics;
-mod options;
-mod scheduler;
-mod state;
-mod status;
-mod units;
-#[cfg(feature = "yaml")]
-mod yaml;
+mod cycle;
+mod model;
+mod order;
+mod preempt;
+mod reserve;
 
-pub use config::{AppOrder, ConfigError, Limit, Preemption, QueueConfig, QueueSpec};
-pub use event::{Event, Rejection, RejectionKind};
-pub use handle::Handle;
-pub use job::{Job, JobId};
-pub use metrics::Metrics;
-pub use options::{Order, Takeover};
-pub use scheduler::{Scheduler, SchedulerBuilder};
-pub use status::QueueStatus;
+pub use api::{Handle, JobState, JobStatus, Scheduler, SchedulerBuilder};
+pub use cache::QueueStatus;
 #[cfg(feature = "yaml")]
-pub use yaml::QueueFile;
+pub use config::yaml::QueueFile;
+pub use config::{AppOrder, ConfigError, Limit, Preemption, QueueConfig, QueueSpec, Reclaim};
+pub use model::event::Event;
+pub use model::job::{Job, JobId};
+pub use model::metrics::Metrics;
+pub use model::options::{Order, Takeover};
+pub use model::reason::{Reason, Shortage};
+pub use model::rejection::{Rejection, RejectionKind};
+pub use model::reservation::{
+    Holder, Reservation, ReservationError, ReservationId, ReservationStatus,
+};

@@ -33,7 +33,12 @@ pub(crate) struct QueueDraft<'a> {
 
 impl QueueDraft<'_> {
     /// Sets a queue's maxima, and adds its missing ancestors without any.
-    pub(crate) fn set(&mut self, path: &str, maxima: Maxima) -> Result<QueueId, Error> {
+    pub(crate) fn set(
+        &mut self,
+        path: &str,
+        maxima: Maxima,
+        is_managed: bool,
+    ) -> Result<QueueId, Error> {
         let mut last: Option<QueueId> = None;
         for step in ancestry(path)? {
             let (is_ancestor, old) = (step.len() < path.len(), self.tree.find(step));
@@ -52,6 +57,7 @@ impl QueueDraft<'_> {
                         path: step.into(),
                         parent: last.map(|it| it.index),
                         maxima,
+                        is_managed: is_managed && !is_ancestor,
                         draining: false,
                     });
                     id

@@ -2,9 +2,10 @@
 
 use super::engine::Engine;
 use crate::admin::{define, define_capacity, define_labels};
-use crate::cluster::label::Space;
+use crate::cluster::ask::Selector;
+use crate::cluster::label::{Allowed, Space};
 use crate::cluster::lease::LeaseInfo;
-use crate::cluster::pool::{Capacity, Definition, IntoResources, PoolSpec, flatten};
+use crate::cluster::pool::{Capacity, Definition, IntoResources, PoolSpec, PoolView, flatten};
 use crate::cluster::status::State;
 use crate::model::bits::bit;
 use crate::model::error::Error;
@@ -45,6 +46,23 @@ impl Engine {
                 Some(view.filter(|it| it.id() == pool)?.name().to_owned())
             })
             .1
+    }
+
+    /// The pools that a selector allows, in order, whether or not they are cordoned or have room. They
+    /// are found through the index of labels, and each is judged at its own instant. This is lock-free.
+    pub fn pools_allowed(&self, selector: &Selector) -> Vec<PoolId> {
+        let (cluster, mut known) = (self.core.cluster(), Allowed::UNKNOWN);
+        let places = cluster.places();
+        let (from, end) =
+            selector.pool.map_or((0, places), |it| (it.index, places.min(it.index + 1)));
+        let mut next =
+            |from| cluster.labels.next_allowed(selector.required(), from, end, &mut known);
+        let confirm =
+            |view: Option<PoolView<'_>>| Some(view.filter(|it| selector.allows(it))?.id());
+        std::iter::successors(next(from), |&pool| next(pool + 1))
+            .take_while(|&pool| pool < end)
+            .filter_map(|pool| cluster.view(pool, None, confirm).1)
+            .collect()
     }
 
     /// Replaces a pool's whole description in one step: its capacity, labels, taints, groups and device

@@ -22,7 +22,9 @@ impl Engine {
     /// more than 65,535 queues.
     pub fn set_queue(&self, path: &str, quota: Quota) -> Result<QueueId, Error> {
         let set = |maxima| {
-            self.core.admin.change_queues(&self.core.allocator, |draft| draft.set(path, maxima))
+            self.core.admin.change_queues(&self.core.allocator, |draft| {
+                draft.set(path, maxima, quota.is_managed)
+            })
         };
         quota.resolve(self.schema()).and_then(set).map_err(|error| about(path, error))
     }
@@ -49,14 +51,14 @@ impl Engine {
         for (path, quota) in queues {
             let path = path.as_ref();
             let maxima = quota.resolve(self.schema()).map_err(|error| about(path, error))?;
-            if wanted.insert(path.to_owned(), maxima).is_some() {
+            if wanted.insert(path.to_owned(), (maxima, quota.is_managed)).is_some() {
                 return Err(about(path, Error::new(ErrorKind::Duplicate, "it is listed twice")));
             }
         }
         self.core.admin.change_queues(&self.core.allocator, |draft| {
             draft.remove_all();
-            wanted.into_iter().try_for_each(|(path, maxima)| {
-                draft.set(&path, maxima).map(drop).map_err(|error| about(&path, error))
+            wanted.into_iter().try_for_each(|(path, (maxima, is_managed))| {
+                draft.set(&path, maxima, is_managed).map(drop).map_err(|error| about(&path, error))
             })
         })
     }

@@ -7,6 +7,10 @@ use apportion_ranges::RangeSet;
 use crate::model::error::{Error, ErrorKind};
 use crate::model::schema::Kind;
 
+/// The flags of a queue.
+pub(super) const DRAINING: u64 = 1;
+pub(super) const MANAGED: u64 = 2;
+
 /// A kind's code is its place here.
 const KINDS: [Kind; 5] = [Kind::Scalar, Kind::Bytes, Kind::Ids, Kind::Names, Kind::Devices];
 

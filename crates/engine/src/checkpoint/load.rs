@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use apportion_ranges::RangeSet;
 
+use super::codec::{DRAINING, MANAGED};
 use super::codec::{Decoder, damaged};
 use crate::admin::{Admin, define_labels};
 use crate::allocate::Allocator;
@@ -44,7 +45,12 @@ impl<'a> Loader<'a> {
 
         let stored = self.list(Self::queue)?;
         let queues: Vec<QueueId> = self.admin.change_queues(self.allocator, |draft| {
-            stored.iter().map(|(path, _, maxima)| draft.set(path, Arc::clone(maxima))).collect()
+            stored
+                .iter()
+                .map(|(path, flags, maxima)| {
+                    draft.set(path, Arc::clone(maxima), flags & MANAGED != 0)
+                })
+                .collect()
         })?;
 
         leases.iter().try_for_each(|&id| self.lease(id, &pools, &queues))?;
@@ -55,7 +61,7 @@ impl<'a> Loader<'a> {
         self.admin.change_queues(self.allocator, |draft| {
             stored
                 .iter()
-                .filter(|(_, draining, _)| *draining)
+                .filter(|(_, flags, _)| flags & DRAINING != 0)
                 .for_each(|(path, ..)| drop(draft.remove(path)));
             Ok(())
         })?;
@@ -156,9 +162,10 @@ impl<'a> Loader<'a> {
         bytes.ok_or_else(|| damaged("some device memory is 0, or is not a device's"))
     }
 
-    /// Its path, whether it is draining, and its maxima.
-    fn queue(&mut self) -> Result<(&'a str, bool, Maxima), Error> {
-        let (path, draining) = (self.body.text()?, self.body.flag()?);
+    /// Its path, its flags, and its maxima.
+    fn queue(&mut self) -> Result<(&'a str, u64, Maxima), Error> {
+        let known = if self.version > 1 { DRAINING | MANAGED } else { DRAINING };
+        let (path, flags) = (self.body.text()?, self.body.at_most(known)?);
         let declared = self.dense(|this, _| this.body.optional(MAX_UNITS))?;
         let added = self.sparse(self.declared, |this, _| this.body.at_most(MAX_UNITS).map(Some))?;
         let mut maxima = vec![None; self.cluster.schema().len()];
@@ -166,7 +173,7 @@ impl<'a> Loader<'a> {
             .into_iter()
             .chain(added)
             .for_each(|(resource, max)| maxima[resource.index()] = max);
-        Ok((path, draining, maxima.into()))
+        Ok((path, flags, maxima.into()))
     }
 
     fn lease(&mut self, id: LeaseId, pools: &[PoolId], queues: &[QueueId]) -> Result<(), Error> {

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use apportion_ranges::RangeSet;
 
-use super::codec::Encoder;
+use super::codec::{DRAINING, Encoder, MANAGED};
 use super::envelope;
 use crate::cluster::Cluster;
 use crate::cluster::lease::Member;
@@ -24,8 +24,9 @@ pub(crate) fn write(cluster: &Cluster, ledger: &Ledger, out: impl Write) -> Resu
             [pool.taints().len(), pool.groups().len(), pool.definition.device_memory.iter().len()];
         counts != [0; 3] || pool.details.last_fresh.iter().len() > 0 || !pool.held().is_empty()
     };
-    let is_plain =
-        schema.len() == cluster.layout().resources() && !snapshot.pools().any(needs_more);
+    let is_plain = schema.len() == cluster.layout().resources()
+        && !snapshot.pools().any(needs_more)
+        && !snapshot.queues().any(|it| it.is_managed());
     let mut writer =
         Writer { cluster, schema, version: if is_plain { 1 } else { 2 }, body: Encoder::default() };
     writer.ledger(ledger);
@@ -144,7 +145,8 @@ impl Writer<'_> {
 
     fn queue(&mut self, queue: QueueView<'_>) {
         self.body.text(queue.path());
-        self.body.number(queue.is_draining());
+        let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
+        self.body.number(flag(queue.is_draining(), DRAINING) | flag(queue.is_managed(), MANAGED));
         self.schema.declared().for_each(|resource| self.body.optional(queue.max_units(resource)));
         if self.version > 1 {
             let added = self.schema.resources().filter(|it| it.is_added());

@@ -52,7 +52,7 @@ impl Selector {
     }
 
     #[inline(always)]
-    fn required(&self) -> Constraints<'_> {
+    pub(crate) fn required(&self) -> Constraints<'_> {
         Constraints::new(&self.constraints, (!self.tolerates_all).then_some(&self.tolerations))
     }
 }
@@ -66,6 +66,11 @@ impl Ask {
     /// The number of members; of an [elastic](crate::RequestBuilder::members_between) gang, the least.
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// The most members. Only in an elastic gang is that more than the [count](Self::count).
+    pub fn most(&self) -> usize {
+        self.count + self.optional
     }
 
     /// The units that each member asks for, by [`Resource::index`]. It stops short of any resources

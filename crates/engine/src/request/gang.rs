@@ -1,7 +1,8 @@
 //! Building a request: its members, and the rules for them as a whole.
 
 use super::builder::RequestBuilder;
-use super::resolved::Request;
+use super::resolved::{Request, Spec};
+use crate::cluster::ask::Ask;
 use crate::cluster::label::Space;
 use crate::model::error::Error;
 use crate::model::limits::MAX_MEMBERS;
@@ -47,6 +48,30 @@ impl RequestBuilder<'_> {
             check_size(this.spec.members + other.members())?;
             this.spec.members += other.members();
             this.spec.asks.extend_from_slice(other.asks());
+            Ok(())
+        })
+    }
+
+    /// Makes it a copy of another request that has exactly `counts[i]` members of its `i`th
+    /// [ask](Request::asks), under the same rules, queue and policy. This gives the request for a member
+    /// that is to [join](crate::Claim::joining) a gang.
+    pub fn part_of(self, whole: &Request, counts: &[usize]) -> Self {
+        self.step(|this| {
+            if whole.0.incarnation != this.spec.incarnation {
+                return Err(Error::invalid("the whole request was built for another engine"));
+            } else if !this.spec.is_blank() {
+                return Err(Error::invalid(
+                    "a part of a request must be the first thing asked for",
+                ));
+            } else if counts.len() != whole.asks().len() || counts.iter().all(|&it| it == 0) {
+                return Err(Error::invalid("a part needs a count for each ask, and a member"));
+            }
+            let members = counts.iter().fold(0, |sum: usize, &count| sum.saturating_add(count));
+            check_size(members)?;
+            let asks = whole.asks().iter().zip(counts).filter(|(_, count)| **count > 0);
+            let asks =
+                asks.map(|(ask, &count)| Ask { count, optional: 0, ..ask.clone() }).collect();
+            this.spec = Spec { asks, members, ..Spec::clone(&whole.0) };
             Ok(())
         })
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use apportion_engine::Schema;
 use apportion_resources::{Quantity, canonical_name};
 
 /// Amounts under canonical names. The first bad amount is kept for validation to report.
@@ -41,6 +42,19 @@ impl Amounts {
 
     pub(crate) fn is_zero(&self) -> bool {
         self.by_name.values().all(|amount| amount.is_zero())
+    }
+
+    pub(super) fn round_for(&mut self, schema: &Schema) {
+        for (name, amount) in &mut self.by_name {
+            if let Some(resource) = schema.resource(name).filter(|it| it.units(*amount).is_err()) {
+                let is_within = |&units: &u64| resource.quantity(units) <= *amount;
+                let bits = (0..u64::BITS).rev();
+                let units = bits.fold(0, |units, bit| {
+                    Some(units | 1 << bit).filter(is_within).unwrap_or(units)
+                });
+                *amount = resource.quantity(units);
+            }
+        }
     }
 
     pub(crate) fn add(&mut self, other: &Self) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use apportion_calc::Ratio;
-use apportion_engine::Amount;
+use apportion_engine::{Amount, Schema};
 use apportion_resources::Quantity;
 
 use super::amounts::Amounts;
@@ -33,6 +33,21 @@ pub enum Preemption {
     Disabled,
 }
 
+/// How much a queue's jobs may take back from other queues by preemption.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reclaim {
+    /// Its guarantee, from jobs of no higher priority whose queues keep their own guarantees.
+    #[default]
+    Guarantee,
+    /// Its guarantee, from any queue that is over its own, even if that queue then falls below. Only
+    /// the resources that the job lacks count. Priorities protect nobody, and only work within a
+    /// guarantee can opt out.
+    Strict,
+    /// As `Strict`, and beyond that its weighted fair share.
+    Share,
+}
+
 /// The settings of one queue, for [`QueueConfig::new`](crate::QueueConfig::new).
 ///
 /// Amounts are integers or quantities such as `"500m"` and `"4Gi"`; resources go by any of their
@@ -53,6 +68,10 @@ pub struct QueueSpec {
     pub(crate) priority_fence: bool,
     pub(crate) preemption: Preemption,
     pub(crate) preemption_delay: Option<Duration>,
+    pub(crate) reclaim: Option<Reclaim>,
+    pub(crate) preempts_by_priority: Option<bool>,
+    pub(crate) min_runtime: Option<Duration>,
+    pub(crate) halflife: Option<Duration>,
 }
 
 impl QueueSpec {
@@ -74,6 +93,10 @@ impl QueueSpec {
             priority_fence: false,
             preemption: Preemption::Allowed,
             preemption_delay: None,
+            reclaim: None,
+            preempts_by_priority: None,
+            min_runtime: None,
+            halflife: None,
         }
     }
 
@@ -149,6 +172,31 @@ impl QueueSpec {
         self
     }
 
+    /// How much this queue's jobs may take back from other queues. Inherited.
+    pub fn preemption_reclaim(mut self, reclaim: Reclaim) -> Self {
+        self.reclaim = Some(reclaim);
+        self
+    }
+
+    /// Whether a job may preempt those of lower priority in its own queue; not by default. Inherited.
+    pub fn preemption_priority(mut self, enabled: bool) -> Self {
+        self.preempts_by_priority = Some(enabled);
+        self
+    }
+
+    /// How long this queue's jobs run before they can be victims; no time by default. Inherited.
+    pub fn preemption_min_runtime(mut self, time: Duration) -> Self {
+        self.min_runtime = Some(time);
+        self
+    }
+
+    /// Orders this queue's children, or the users of a leaf, by past usage over weight. Usage counts
+    /// half as much after each `halflife`. Inherited; zero turns it off, as it is by default.
+    pub fn fairshare_halflife(mut self, halflife: Duration) -> Self {
+        self.halflife = Some(halflife);
+        self
+    }
+
     /// The full path, such as `root.ml`.
     pub fn path(&self) -> &str {
         &self.path
@@ -162,6 +210,23 @@ impl QueueSpec {
     /// The queue's own maxima, in the order of their canonical names.
     pub fn maxima(&self) -> impl Iterator<Item = (&str, Quantity)> {
         self.max.iter()
+    }
+
+    /// Takes each inherited setting that it lacks from its parent.
+    pub(crate) fn inherit(&mut self, parent: &Self) {
+        self.app_order = self.app_order.or(parent.app_order);
+        self.priority_first = self.priority_first.or(parent.priority_first);
+        self.preemption_delay = self.preemption_delay.or(parent.preemption_delay);
+        self.reclaim = self.reclaim.or(parent.reclaim);
+        self.preempts_by_priority = self.preempts_by_priority.or(parent.preempts_by_priority);
+        self.min_runtime = self.min_runtime.or(parent.min_runtime);
+        self.halflife = self.halflife.or(parent.halflife);
+    }
+
+    pub(super) fn round_for(&mut self, schema: &Schema) {
+        let limits = self.limits.iter_mut().map(|limit| &mut limit.max);
+        limits.chain([&mut self.guaranteed, &mut self.max]).for_each(|it| it.round_for(schema));
+        self.template.iter_mut().for_each(|template| template.round_for(schema));
     }
 
     /// Every set of amounts here, the template's aside.

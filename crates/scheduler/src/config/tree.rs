@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use apportion_engine::Schema;
+
 use super::amounts::Amounts;
 use super::error::ConfigError;
 use super::spec::QueueSpec;
@@ -10,7 +12,7 @@ use super::{path, validate};
 /// A consistent tree of queues. The default has the root alone.
 ///
 /// It is independent of any engine: amounts of resources that an engine's schema lacks are ignored
-/// there, since no job can ask for them.
+/// until they are added, unless the scheduler is [strict](crate::SchedulerBuilder::strict).
 ///
 /// ```
 /// use apportion_scheduler::{QueueConfig, QueueSpec};
@@ -67,6 +69,14 @@ impl QueueConfig {
     pub fn preemption(mut self, enabled: bool) -> Self {
         self.preemption = enabled;
         self
+    }
+
+    /// The same with each amount rounded down to its resource's unit. A resource that is added while
+    /// the scheduler runs must not make its configuration fail.
+    pub(crate) fn rounded_for(&self, schema: &Schema) -> Self {
+        let mut config = self.clone();
+        config.queues.iter_mut().for_each(|spec| spec.round_for(schema));
+        config
     }
 
     /// Every queue, the root first and each parent before its children.

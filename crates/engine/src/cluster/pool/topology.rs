@@ -28,7 +28,7 @@ const MAX_SPAN: u32 = 1 << 16;
 const MAX_NUMBERED: usize = low_bits(63 - TOPOLOGY_SHIFT) as usize;
 
 /// Some devices and ids of a pool that belong together, such as those of one socket.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Group {
     pub(crate) kind: Arc<str>,
     /// In order of resource.

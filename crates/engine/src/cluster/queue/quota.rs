@@ -19,7 +19,10 @@ use crate::model::schema::Schema;
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Quota(Vec<(String, Result<Quantity, String>)>);
+pub struct Quota {
+    maxima: Vec<(String, Result<Quantity, String>)>,
+    pub(crate) is_managed: bool,
+}
 
 impl Quota {
     /// A quota that limits nothing.
@@ -30,13 +33,20 @@ impl Quota {
     /// Limits one resource. A fault in the amount is reported when the quota is set.
     pub fn max(mut self, resource: &str, amount: impl Amount) -> Self {
         let amount = amount::quantity(resource, &amount).map_err(|error| error.to_string());
-        self.0.push((resource.to_owned(), amount));
+        self.maxima.push((resource.to_owned(), amount));
+        self
+    }
+
+    /// Marks the queue as kept by a program, such as the scheduler, which may change or remove it. The
+    /// mark does nothing else. It survives a checkpoint, so that the program knows its own queues again.
+    pub fn managed(mut self) -> Self {
+        self.is_managed = true;
         self
     }
 
     pub(crate) fn resolve(&self, schema: &Schema) -> Result<Maxima, Error> {
         let mut maxima = vec![None; schema.len()];
-        for (name, amount) in &self.0 {
+        for (name, amount) in &self.maxima {
             let resource = schema.require(name)?;
             let units = schema.units(resource, amount.clone().map_err(Error::invalid)?)?;
             maxima[resource.index()] = Some(units);

@@ -17,6 +17,7 @@ pub(crate) struct Queue {
     pub(crate) path: Arc<str>,
     pub(crate) parent: Option<u32>,
     pub(crate) maxima: Maxima,
+    pub(crate) is_managed: bool,
     /// Removed, but kept until its leases have ended, so that they credit what they charged.
     pub(crate) draining: bool,
 }

@@ -39,6 +39,11 @@ impl<'a> QueueView<'a> {
         self.queue.draining
     }
 
+    /// Whether its quota was marked as [managed](crate::Quota::managed).
+    pub fn is_managed(&self) -> bool {
+        self.queue.is_managed
+    }
+
     /// The number of leases.
     pub fn lease_count(&self) -> usize {
         self.usage.leases as usize

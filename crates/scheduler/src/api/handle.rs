@@ -1,0 +1,104 @@
+//! The inbox, through which any thread talks to the scheduler.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use apportion_engine::LeaseId;
+use crossbeam_queue::SegQueue;
+
+use crate::cycle::Input;
+use crate::model::job::{End, Job, JobId};
+
+pub(crate) type Wake = Box<dyn Fn() + Send + Sync>;
+
+struct Inbox {
+    inputs: SegQueue<Input>,
+    /// Tells this scheduler's ids from those of any other in the process.
+    scheduler: u64,
+    next_id: AtomicU64,
+    wake: Option<Wake>,
+    woken: AtomicBool,
+}
+
+/// Posts to a [`Scheduler`](crate::Scheduler) from any thread, without waiting for a pass.
+///
+/// The next pass applies the calls in order, then schedules. A call about a job that has already
+/// ended, or is another scheduler's, does nothing,
+/// so the host need not guard against races with events.
+#[derive(Clone)]
+pub struct Handle(Arc<Inbox>);
+
+impl Handle {
+    pub(crate) fn new(wake: Option<Wake>) -> Self {
+        static SCHEDULERS: AtomicU64 = AtomicU64::new(0);
+        // Relaxed: only uniqueness matters.
+        let scheduler = SCHEDULERS.fetch_add(1, Ordering::Relaxed);
+        let (next_id, woken) = Default::default();
+        Self(Arc::new(Inbox { inputs: SegQueue::new(), scheduler, next_id, wake, woken }))
+    }
+
+    /// Puts a job in line.
+    pub fn submit(&self, job: Job) -> JobId {
+        let id = self.next_id();
+        self.post(Input::Submit(id, job));
+        id
+    }
+
+    /// Says that a job has finished, which frees its resources. One still waiting is cancelled.
+    pub fn complete(&self, job: JobId) {
+        self.post(Input::End(job, End::Completed));
+    }
+
+    /// Withdraws a job. If it has started its resources are freed, so stop it first.
+    pub fn cancel(&self, job: JobId) {
+        self.post(Input::End(job, End::Cancelled));
+    }
+
+    /// Says that a running job has stopped and should run again. It keeps its id and its old place
+    /// in line. This is the usual answer to [`Event::Preempt`](crate::Event::Preempt).
+    pub fn requeue(&self, job: JobId) {
+        self.post(Input::End(job, End::Requeued));
+    }
+
+    /// Says that a member which an elastic gang has grown by has stopped, which frees its resources.
+    /// This is the answer to [`Event::Shrink`](crate::Event::Shrink).
+    pub fn release_member(&self, job: JobId, member: LeaseId) {
+        self.post(Input::ReleaseMember(job, member));
+    }
+
+    pub(crate) fn next_id(&self) -> JobId {
+        // Relaxed: only uniqueness matters.
+        JobId {
+            number: self.0.next_id.fetch_add(1, Ordering::Relaxed),
+            scheduler: self.0.scheduler,
+        }
+    }
+
+    fn post(&self, input: Input) {
+        self.0.inputs.push(input);
+        // Release, to the swap in `drain`: a pass that clears the flag after this sees the input.
+        if let Some(wake) = &self.0.wake
+            && !self.0.woken.swap(true, Ordering::Release)
+        {
+            wake();
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.inputs.is_empty()
+    }
+
+    /// What has been posted so far. Later input is left, so that busy threads cannot prolong a pass.
+    pub(crate) fn drain(&self) -> impl Iterator<Item = Input> {
+        // Acquire: see `post`.
+        self.0.woken.swap(false, Ordering::Acquire);
+        (0..self.0.inputs.len()).map_while(|_| self.0.inputs.pop())
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").field("unread", &self.0.inputs.len()).finish_non_exhaustive()
+    }
+}

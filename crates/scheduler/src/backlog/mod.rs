@@ -1,0 +1,426 @@
+//! The waiting jobs, in order.
+//!
+//! Jobs that are interchangeable form a *class*, and the classes of one account stand in one *line*, an
+//! [`Index`]. Under a fair order each leaf indexes its lines, and each parent its children. Under the
+//! others all lines stand at the root. A search goes down these indexes.
+//!
+//! A class that has been refused is *blocked*, and from then on is compared only with the pools that
+//! have changed. That is what keeps a pass proportional to what changed. Between passes, no blocked
+//! class fits anywhere.
+//!
+//! Changes only mark what is stale, and the indexes catch up before the next search.
+
+mod followers;
+pub(crate) mod index;
+mod rules;
+mod search;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use self::followers::Followers;
+use self::index::need::{self, Need};
+use self::index::{Index, Rank, Ticket};
+pub(crate) use self::rules::Rules;
+pub(crate) use self::search::{Found, KeptUnderLimits, Query};
+use crate::cache::{Cache, Home};
+use crate::model::keys::{AccountKey, AppKey, Arena, ClassKey, JobKey, Key, LimitKey, QueueKey};
+use crate::model::stamp::Stamp;
+
+/// Jobs with equal keys are interchangeable.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct EquivalenceKey {
+    home: Home,
+    shape: u64,
+    priority: i32,
+    estimate: Option<Duration>,
+}
+
+/// Jobs of which none can start unless the first can.
+struct Class {
+    key: EquivalenceKey,
+    /// By arrival. Most classes have one job, and need no allocation for it.
+    first: (u64, JobKey),
+    rest: Followers,
+    ticket: Option<Ticket>,
+    stale: Stale,
+    is_blocked: bool,
+    /// Left out of the indexes until this round ends.
+    is_skipped: bool,
+    is_reservable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stale {
+    Nothing,
+    Rank,
+    Need,
+}
+
+#[derive(Default)]
+struct Line {
+    index: Index,
+    ticket: Option<Ticket>,
+    is_stale: bool,
+    /// Whether its limits have room for none of its jobs.
+    is_asleep: bool,
+    /// The last round in which it had no job worth trying.
+    exhausted: Stamp,
+}
+
+/// A queue's lines, or those of its children that have waiting jobs.
+#[derive(Default)]
+struct Branch {
+    index: Index,
+    ticket: Option<Ticket>,
+    /// The queue in whose index it stands. A leaf that gains children gets a new parent.
+    above: QueueKey,
+}
+
+pub(crate) struct Backlog {
+    rules: &'static dyn Rules,
+    classes: Arena<ClassKey, Class>,
+    by_key: HashMap<EquivalenceKey, ClassKey>,
+    /// The latest job's class. Like jobs tend to come together.
+    last: ClassKey,
+    by_job: Vec<Option<ClassKey>>,
+    by_app: HashMap<AppKey, BTreeSet<ClassKey>>,
+    /// By account, and by queue.
+    lines: Vec<Line>,
+    branches: Vec<Branch>,
+    /// The lines that have nothing to offer until a limit has more room.
+    sleepers: HashMap<LimitKey, BTreeSet<AccountKey>>,
+    /// These lists may name a class that is gone.
+    stale_classes: Vec<ClassKey>,
+    skipped: Vec<ClassKey>,
+    untried: Vec<ClassKey>,
+    stale_lines: Vec<AccountKey>,
+}
+
+impl Backlog {
+    pub(crate) fn new(rules: &'static dyn Rules) -> Self {
+        Self {
+            rules,
+            classes: Arena::default(),
+            by_key: HashMap::default(),
+            last: ClassKey::default(),
+            by_job: Vec::new(),
+            by_app: HashMap::default(),
+            lines: Vec::new(),
+            branches: vec![Branch::default()],
+            sleepers: HashMap::default(),
+            stale_classes: Vec::new(),
+            skipped: Vec::new(),
+            untried: Vec::new(),
+            stale_lines: Vec::new(),
+        }
+    }
+
+    pub(crate) fn rules(&self) -> &'static dyn Rules {
+        self.rules
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.classes.is_empty()
+    }
+
+    pub(crate) fn class_of(&self, job: JobKey) -> Option<ClassKey> {
+        *self.by_job.get(job.index())?
+    }
+
+    /// `None` if the class is gone.
+    pub(crate) fn first_of(&self, class: ClassKey) -> Option<JobKey> {
+        Some(self.classes.get(class)?.first.1)
+    }
+
+    /// The first job of every class.
+    pub(crate) fn firsts(&self) -> impl Iterator<Item = (ClassKey, JobKey)> {
+        self.classes.iter().map(|(key, class)| (key, class.first.1))
+    }
+
+    /// The first jobs of the classes that have come, or been unblocked, in this round.
+    pub(crate) fn untried(&self) -> impl Iterator<Item = JobKey> {
+        self.untried.iter().filter_map(|&class| self.first_of(class))
+    }
+
+    pub(crate) fn is_reservable(&self, class: ClassKey) -> bool {
+        self.classes.get(class).is_some_and(|it| it.is_reservable)
+    }
+
+    /// A job's place among the others of its leaf or, if the order is not fair, among all.
+    pub(crate) fn rank(&self, cache: &Cache, job: JobKey) -> Rank {
+        let usage = self.rules.usage(cache, cache.jobs[job].home.account);
+        Rank { usage, ..self.rules.rank(cache, job) }
+    }
+
+    pub(crate) fn need(&self, cache: &Cache, class: ClassKey) -> Need {
+        let class = &self.classes[class];
+        let job = &cache.jobs[class.first.1];
+        let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
+        let flags = need::AWAKE
+            | flag(class.is_reservable, need::RESERVABLE)
+            | flag(!class.is_blocked, need::UNTRIED);
+        let resources = self.lines[job.home.account.index()].index.resources();
+        let (reach, starts_app) = (job.shape.reach(&cache.cluster), cache.accounts.starts_app(job));
+        need::new(flags, &job.shape, reach, job.details.estimate, starts_app, resources)
+    }
+
+    pub(crate) fn insert(&mut self, cache: &Cache, job: JobKey) {
+        let record = &cache.jobs[job];
+        let (home, details, first) = (record.home, &record.details, (record.arrival, job));
+        let (shape, priority, estimate) = (record.shape.id, details.priority, details.estimate);
+        let key = EquivalenceKey { home, shape, priority, estimate };
+        if self.classes.get(self.last).is_none_or(|class| class.key != key) {
+            self.last = *self.by_key.entry(key).or_insert_with(|| {
+                let (rest, ticket, is_blocked, is_skipped) = Default::default();
+                let (stale, is_reservable) = (Stale::Need, true);
+                let class = Class {
+                    key,
+                    first,
+                    rest,
+                    ticket,
+                    stale,
+                    is_blocked,
+                    is_skipped,
+                    is_reservable,
+                };
+                let class = self.classes.insert(class);
+                home.app
+                    .into_iter()
+                    .for_each(|app| _ = self.by_app.entry(app).or_default().insert(class));
+                self.stale_classes.push(class);
+                self.untried.push(class);
+                class
+            });
+            self.lines.resize_with(self.lines.len().max(home.account.index() + 1), Line::default);
+        }
+        if job.index() >= self.by_job.len() {
+            self.by_job.resize(2 * job.index() + 1, None);
+        }
+        self.by_job[job.index()] = Some(self.last);
+        let Class { first: leader, rest, .. } = &mut self.classes[self.last];
+        if first != *leader {
+            rest.insert(first.max(*leader));
+            if first < *leader {
+                *leader = first;
+                self.mark(self.last, Stale::Rank);
+            }
+        }
+    }
+
+    /// Takes a job out, if it is here.
+    pub(crate) fn remove(&mut self, cache: &Cache, job: JobKey) {
+        let Some(key) = self.by_job.get_mut(job.index()).and_then(Option::take) else { return };
+        let class = &mut self.classes[key];
+        if class.first.1 != job {
+            class.rest.remove(cache.jobs[job].arrival);
+        } else if let Some(next) = class.rest.pop_first() {
+            class.first = next;
+            self.mark(key, Stale::Rank);
+        } else {
+            let Class { key: equivalence, mut ticket, .. } = self.classes.remove(key);
+            let Home { account, app, .. } = equivalence.home;
+            self.lines[account.index()].index.put(&mut ticket, key.index(), None);
+            self.by_key.remove(&equivalence);
+            if let Some(app) = app
+                && self.by_app.get_mut(&app).is_some_and(|all| all.remove(&key) && all.is_empty())
+            {
+                self.by_app.remove(&app);
+            }
+            self.mark_line(account);
+        }
+    }
+
+    /// Notes that a job of `home` has begun or ceased to use resources.
+    pub(crate) fn touch(&mut self, cache: &Cache, home: Home) {
+        if self.is_empty() {
+            return;
+        }
+        let account = cache.accounts.account(home.account);
+        if let Some(app) = home.app {
+            let may_have_turned = account.counts_apps && cache.accounts.app(app).active <= 1;
+            if may_have_turned || cache.queues[home.leaf].shares_between_apps() {
+                let classes: Vec<_> =
+                    self.by_app.get(&app).into_iter().flatten().copied().collect();
+                classes.into_iter().for_each(|class| self.mark(class, Stale::Need));
+            }
+        }
+        match account.user {
+            Some(user) => {
+                cache.accounts.user(user).accounts.iter().for_each(|&it| self.mark_line(it))
+            }
+            None if self.rules.is_fair() => self.mark_line(home.account),
+            None => {}
+        }
+    }
+
+    /// Notes that the ranks of all queues and users may have changed.
+    pub(crate) fn touch_lines(&mut self) {
+        for account in 0..self.lines.len() {
+            if self.lines[account].ticket.is_some() {
+                self.mark_line(AccountKey::new(account));
+            }
+        }
+    }
+
+    /// Notes that the cluster has another size. `is_wider` says that selectors reach more pools.
+    pub(crate) fn touch_all(&mut self, cache: &Cache, is_wider: bool) {
+        let stale: Vec<_> = match is_wider {
+            true => self.classes.iter().map(|(key, _)| key).collect(),
+            false => {
+                let running =
+                    self.by_app.iter().filter(|(app, _)| cache.accounts.app(**app).active > 0);
+                running.flat_map(|(_, classes)| classes).copied().collect()
+            }
+        };
+        stale.into_iter().for_each(|class| self.mark(class, Stale::Need));
+        self.touch_lines();
+    }
+
+    /// Notes that a leaf has a new parent.
+    pub(crate) fn move_leaf(&mut self, cache: &Cache, leaf: QueueKey) {
+        self.branches.resize_with(cache.queues.len(), Branch::default);
+        let Branch { ticket, above, .. } = &mut self.branches[leaf.index()];
+        let (mut ticket, above) = (ticket.take(), *above);
+        self.branches[above.index()].index.put(&mut ticket, leaf.index(), None);
+        if self.rules.is_fair() {
+            self.rerank_queues(cache, leaf);
+        }
+    }
+
+    pub(crate) fn set_blocked(&mut self, class: ClassKey, is_blocked: bool) {
+        if self
+            .classes
+            .get_mut(class)
+            .is_some_and(|it| std::mem::replace(&mut it.is_blocked, is_blocked) != is_blocked)
+        {
+            self.untried.extend((!is_blocked).then_some(class));
+            self.mark(class, Stale::Need);
+        }
+    }
+
+    pub(crate) fn set_reservable(&mut self, class: ClassKey, is_reservable: bool) {
+        if let Some(it) = self.classes.get_mut(class) {
+            it.is_reservable = is_reservable;
+            self.mark(class, Stale::Need);
+        }
+    }
+
+    /// Leaves a class out for the rest of this round.
+    pub(crate) fn skip(&mut self, class: ClassKey) {
+        self.classes[class].is_skipped = true;
+        self.skipped.push(class);
+        self.mark(class, Stale::Need);
+    }
+
+    /// Brings back the skipped classes, and blocks the untried ones whose need `has_no_room`.
+    pub(crate) fn end_round(&mut self, cache: &Cache, has_no_room: impl Fn(&[u64]) -> bool) {
+        while let Some(class) = self.skipped.pop() {
+            if let Some(it) = self.classes.get_mut(class) {
+                it.is_skipped = false;
+                self.mark(class, Stale::Need);
+            }
+        }
+        while let Some(class) = self.untried.pop() {
+            if self.classes.get(class).is_some_and(|it| !it.is_blocked)
+                && has_no_room(&self.need(cache, class))
+            {
+                self.set_blocked(class, true);
+            }
+        }
+    }
+
+    /// Lets the lines that a limit has stopped try again.
+    pub(crate) fn wake(&mut self, limit: LimitKey) {
+        for account in self.sleepers.remove(&limit).into_iter().flatten() {
+            if std::mem::take(&mut self.lines[account.index()].is_asleep) {
+                self.mark_line(account);
+            }
+        }
+    }
+
+    fn mark(&mut self, key: ClassKey, stale: Stale) {
+        let class = &mut self.classes[key];
+        if class.stale == Stale::Nothing {
+            self.stale_classes.push(key);
+        }
+        class.stale = class.stale.max(stale);
+    }
+
+    fn mark_line(&mut self, account: AccountKey) {
+        self.lines.resize_with(self.lines.len().max(account.index() + 1), Line::default);
+        if !std::mem::replace(&mut self.lines[account.index()].is_stale, true) {
+            self.stale_lines.push(account);
+        }
+    }
+
+    /// Brings the indexes up to date.
+    pub(crate) fn refresh(&mut self, cache: &Cache) {
+        for at in 0..self.stale_classes.len() {
+            self.refile(cache, self.stale_classes[at]);
+        }
+        self.stale_classes.clear();
+        self.branches.resize_with(cache.queues.len(), Branch::default);
+        while let Some(account) = self.stale_lines.pop() {
+            self.rerank_line(cache, account);
+        }
+    }
+
+    fn refile(&mut self, cache: &Cache, key: ClassKey) {
+        let Some(class) = self.classes.get_mut(key).filter(|it| it.stale != Stale::Nothing) else {
+            return;
+        };
+        let (stale, account) =
+            (std::mem::replace(&mut class.stale, Stale::Nothing), class.key.home.account);
+        let rank = (!class.is_skipped).then(|| self.rules.rank(cache, class.first.1));
+        if let (Stale::Rank, Some(ticket), Some(rank)) = (stale, class.ticket, rank) {
+            self.lines[account.index()].index.rerank(ticket, rank);
+        } else {
+            let need = rank.map(|_| self.need(cache, key));
+            let line = &mut self.lines[account.index()];
+            line.index.put(&mut self.classes[key].ticket, key.index(), rank.zip(need.as_deref()));
+            (line.is_asleep, line.exhausted) = Default::default();
+        }
+        self.mark_line(account);
+    }
+
+    /// Passes a line's best rank and least need up to the root.
+    fn rerank_line(&mut self, cache: &Cache, account: AccountKey) {
+        let Line { index, ticket, is_stale, is_asleep, .. } = &mut self.lines[account.index()];
+        *is_stale = false;
+        let mut dormant;
+        let top = match index.top() {
+            Some((_, least)) if *is_asleep => {
+                dormant = Need::from_slice(least);
+                need::put_to_sleep(&mut dormant);
+                Some((Rank::last(), &dormant[..]))
+            }
+            top => top.map(|(rank, least)| {
+                (Rank { usage: self.rules.usage(cache, account), ..*rank }, least)
+            }),
+        };
+        let queue = if self.rules.is_fair() {
+            cache.accounts.account(account).leaf
+        } else {
+            QueueKey::ROOT
+        };
+        self.branches[queue.index()].index.put(ticket, account.index(), top);
+        self.rerank_queues(cache, queue);
+    }
+
+    fn rerank_queues(&mut self, cache: &Cache, mut queue: QueueKey) {
+        while let Some(parent) = cache.queues[queue].parent {
+            let pair = self.branches.get_disjoint_mut([queue.index(), parent.index()]);
+            let [branch, above] = pair.expect("a queue is not its own parent");
+            let top =
+                branch.index.top().map(|(best, least)| match least[need::FLAGS] & need::AWAKE {
+                    0 => (Rank::last(), least),
+                    _ => (self.rules.rank_queue(cache, queue, best), least),
+                });
+            above.index.put(&mut branch.ticket, queue.index(), top);
+            (branch.above, queue) = (parent, parent);
+        }
+    }
+}

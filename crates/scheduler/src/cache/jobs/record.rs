@@ -1,0 +1,98 @@
+//! What is known of one job.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use apportion_engine::{LeaseId, Placement, PoolId, Resource};
+use smallvec::SmallVec;
+
+use super::shape::Shape;
+use crate::model::job::{Details, JobId};
+use crate::model::keys::{AccountKey, AppKey, JobKey, QueueKey};
+
+/// The pool of each member.
+pub(crate) type Pools = SmallVec<[PoolId; 1]>;
+
+pub(crate) fn pools_of(placements: &[Placement]) -> Pools {
+    match placements {
+        [only] => Pools::from_buf([only.pool()]),
+        all => all.iter().map(Placement::pool).collect(),
+    }
+}
+
+pub(crate) struct Record {
+    pub(crate) id: JobId,
+    pub(crate) details: Arc<Details>,
+    pub(crate) shape: Arc<Shape>,
+    /// The tick of its submission.
+    pub(crate) arrival: u64,
+    /// When it last began to wait, or to run.
+    pub(crate) since: Duration,
+    pub(crate) home: Home,
+    /// Set for a member that an elastic gang has grown by. It runs as a job does, under the gang's id.
+    pub(crate) gang: Option<JobKey>,
+    pub(crate) run: Option<Run>,
+}
+
+/// Where a job is counted.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Home {
+    pub(crate) leaf: QueueKey,
+    pub(crate) account: AccountKey,
+    /// `None` for a job that is an app by itself, or where apps make no difference.
+    pub(crate) app: Option<AppKey>,
+}
+
+pub(crate) struct Run {
+    pub(crate) lease: LeaseId,
+    pub(crate) pools: Pools,
+    pub(crate) devices: Box<[DeviceUse]>,
+    /// The tick of its start.
+    pub(crate) tick: u64,
+    /// Whether it has been asked to stop.
+    pub(crate) is_victim: bool,
+}
+
+/// One member's devices of one kind.
+pub(crate) struct DeviceUse {
+    pub(crate) pool: PoolId,
+    pub(crate) lane: usize,
+    pub(crate) mask: u64,
+    /// The units of each.
+    pub(crate) share: u64,
+}
+
+impl DeviceUse {
+    pub(crate) fn of(resource: Resource, placement: &Placement, units: &[u64]) -> Option<Self> {
+        let total = units.get(resource.index()).filter(|&&total| total > 0)?;
+        let mask = placement.devices(resource).fold(0_u64, |mask, device| mask | 1 << device);
+        let share = total.checked_div(mask.count_ones().into())?;
+        Some(Self { pool: placement.pool(), lane: resource.index(), mask, share })
+    }
+}
+
+impl Record {
+    /// When it would end by its estimate, had it started at `start`.
+    pub(crate) fn end_from(&self, start: Duration) -> Option<Duration> {
+        self.details.estimate.map(|estimate| start.saturating_add(estimate))
+    }
+
+    /// When it should end, if it runs.
+    pub(crate) fn end(&self) -> Option<Duration> {
+        self.end_from(self.since)
+    }
+
+    /// The pool and the amounts of each member, if it runs.
+    pub(crate) fn holdings(&self) -> impl Iterator<Item = (PoolId, &[u64])> {
+        self.shape.on(self.run.as_ref().map_or(&[], |run| &run.pools))
+    }
+
+    /// Whether it runs, and has not been asked to stop.
+    pub(crate) fn is_staying(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| !run.is_victim)
+    }
+
+    pub(crate) fn key(&self) -> Option<Arc<str>> {
+        self.details.key.clone()
+    }
+}

@@ -1,0 +1,407 @@
+//! What the scheduler knows of the pools, the queues and the jobs. Its methods keep the three in
+//! agreement, and it decides nothing.
+
+mod cluster;
+mod jobs;
+mod queues;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apportion_engine::{Claim, Engine, Kind, LeaseId, LeaseInfo, Placement, QueueId, Request};
+
+pub(crate) use self::cluster::{Changes, Cluster, Reach};
+use self::jobs::{DeviceUse, Run, Shapes};
+pub(crate) use self::jobs::{Ending, Home, Jobs, Part, Pools, Record, Schedule, Shape, pools_of};
+pub use self::queues::QueueStatus;
+pub(crate) use self::queues::{Accounts, Queues, Settings};
+use crate::config::{ConfigError, QueueConfig, path};
+use crate::model::job::{Details, JobId};
+use crate::model::keys::{JobKey, LimitKey, QueueKey};
+use crate::model::rejection::Rejection;
+use crate::model::units::{self, Shift, Units};
+
+pub(crate) struct Cache {
+    pub(crate) engine: Engine,
+    pub(crate) cluster: Cluster,
+    pub(crate) queues: Queues,
+    pub(crate) accounts: Accounts,
+    pub(crate) jobs: Jobs,
+    shapes: Shapes,
+    config: QueueConfig,
+    settings: Settings,
+    /// Whether the order tells one app from another.
+    ranks_apps: bool,
+    now: Duration,
+    /// Counts arrivals and starts. It orders them where times are equal.
+    ticks: u64,
+}
+
+impl Cache {
+    pub(crate) fn new(
+        engine: &Engine,
+        config: QueueConfig,
+        settings: Settings,
+        ranks_apps: bool,
+    ) -> Result<Self, ConfigError> {
+        let (schema, now) = (engine.schema(), Duration::ZERO);
+        let mut queues = Queues::install(engine, schema, &config, settings.clone(), None, now)?;
+        let cluster = Cluster::new(schema);
+        queues.set_capacity(cluster.capacity(), now);
+        let (engine, (accounts, jobs, shapes, ticks)) = (engine.clone(), Default::default());
+        Ok(Self {
+            engine,
+            cluster,
+            queues,
+            accounts,
+            jobs,
+            shapes,
+            config,
+            settings,
+            ranks_apps,
+            now,
+            ticks,
+        })
+    }
+
+    pub(crate) fn now(&self) -> Duration {
+        self.now
+    }
+
+    pub(crate) fn advance(&mut self, now: Duration) {
+        self.now = self.now.max(now);
+    }
+
+    /// Has the jobs that were adopted before the time was known begin now.
+    pub(crate) fn restart_clocks(&mut self) {
+        self.queues.clear(Duration::ZERO);
+        self.accounts.clear(Duration::ZERO);
+        self.jobs.restart_clocks(self.now);
+    }
+
+    pub(crate) fn ticks(&self) -> u64 {
+        self.ticks
+    }
+
+    fn tick(&mut self) -> u64 {
+        self.ticks += 1;
+        self.ticks
+    }
+
+    pub(crate) fn look(&mut self) -> Changes {
+        let changes = self.cluster.look(&self.engine, &self.queues[QueueKey::ROOT].used);
+        if changes.is_reshaped {
+            self.queues.set_capacity(self.cluster.capacity(), self.now);
+        }
+        changes
+    }
+
+    /// Whether the engine's other users hold leases.
+    pub(crate) fn is_shared(&self) -> bool {
+        *self.queues[QueueKey::ROOT].used != *self.cluster.used()
+    }
+
+    /// Replaces the queues, and takes in any resources that were added. The jobs are then counted
+    /// under the old tree, until a [`recount`](Self::recount).
+    pub(crate) fn install(&mut self, config: QueueConfig) -> Result<(), ConfigError> {
+        let (schema, settings) = (self.engine.schema(), self.settings.clone());
+        self.queues =
+            Queues::install(&self.engine, schema, &config, settings, Some(&self.queues), self.now)?;
+        if schema.len() > self.cluster.schema().len() {
+            self.cluster.widen(schema);
+        }
+        self.queues.set_capacity(self.cluster.capacity(), self.now);
+        self.config = config;
+        Ok(())
+    }
+
+    /// The configuration, if the engine has more resources than when it was installed.
+    pub(crate) fn outdated_config(&self) -> Option<QueueConfig> {
+        let schema = self.engine.schema();
+        (schema.len() > self.cluster.schema().len()).then(|| self.config.rounded_for(schema))
+    }
+
+    /// Gives back memory if most jobs have left. Returns whether a `recount` would free much more.
+    pub(crate) fn shrink(&mut self) -> bool {
+        if self.jobs.shrink() {
+            self.shapes.sweep(&mut self.cluster);
+        }
+        self.accounts.len() > 4096 + 4 * (self.jobs.len() + self.queues.len())
+    }
+
+    /// Counts every job afresh, with no promises and no victims. Returns those that wait, by arrival.
+    pub(crate) fn recount(&mut self) -> Vec<JobKey> {
+        self.queues.clear(self.now);
+        self.accounts.clear(self.now);
+        let mut jobs: Vec<_> =
+            self.jobs.iter().map(|(job, record)| (record.arrival, job)).collect();
+        jobs.sort_unstable();
+        for &(arrival, job) in &jobs {
+            let (details, gang) = (Arc::clone(&self.jobs[job].details), self.jobs[job].gang);
+            // Its queue is still in the engine unless the host removed it there and the tree is full.
+            let home = self.find_home(&details, arrival, true).or_else(|_| {
+                let in_root =
+                    Details { queue: Some(path::ROOT.into()), ..Details::clone(&details) };
+                self.find_home(&in_root, arrival, true)
+            });
+            let home = home.expect("the root always exists");
+            self.jobs.set_home(job, home);
+            match self.jobs[job].run {
+                Some(_) => self.count_running(job),
+                None => self
+                    .queues
+                    .update(home.leaf, self.now, |it| it.waiting += usize::from(gang.is_none())),
+            }
+        }
+        self.queues.take_created();
+        jobs.into_iter().map(|(_, job)| job).filter(|&job| self.jobs[job].run.is_none()).collect()
+    }
+
+    fn find_home(
+        &mut self,
+        details: &Details,
+        tick: u64,
+        is_known: bool,
+    ) -> Result<Home, Rejection> {
+        let account =
+            self.accounts.open(details, &mut self.queues, &self.engine, is_known, self.now)?;
+        let app = details
+            .app
+            .as_ref()
+            .filter(|_| self.ranks_apps || self.accounts.account(account).counts_apps);
+        Ok(self.accounts.join(account, app, tick, self.cluster.capacity().len()))
+    }
+
+    /// A queue's path as the engine spells it.
+    pub(crate) fn queue_path(&self, queue: QueueId) -> Option<Arc<str>> {
+        self.queues
+            .path_of(queue)
+            .or_else(|| Some(self.engine.snapshot().queue(queue)?.path().into()))
+    }
+
+    pub(crate) fn shape(&mut self, request: Request) -> Arc<Shape> {
+        self.shapes.of(request, &self.engine, &mut self.cluster)
+    }
+
+    /// Adds a waiting job. One that `is_known` runs already, so its queue cannot be refused.
+    pub(crate) fn add(
+        &mut self,
+        id: JobId,
+        details: Arc<Details>,
+        shape: Arc<Shape>,
+        is_known: bool,
+    ) -> Result<JobKey, Rejection> {
+        let arrival = self.tick();
+        let home = self.find_home(&details, arrival, is_known)?;
+        self.queues.update(home.leaf, self.now, |queue| queue.waiting += 1);
+        Ok(self.jobs.insert(Record {
+            id,
+            details,
+            shape,
+            arrival,
+            since: self.now,
+            home,
+            gang: None,
+            run: None,
+        }))
+    }
+
+    /// Adds one more member of an elastic gang, which is to end when the gang does.
+    pub(crate) fn add_member(&mut self, gang: JobKey, shape: Arc<Shape>) -> JobKey {
+        let (arrival, record) = (self.tick(), &self.jobs[gang]);
+        let estimate =
+            record.end().map(|end| end.saturating_sub(self.now)).filter(|it| !it.is_zero());
+        let details = Arc::new(Details { estimate, ..Details::clone(&record.details) });
+        let app = details.app.as_ref().filter(|_| record.home.app.is_some());
+        let home =
+            self.accounts.join(record.home.account, app, arrival, self.cluster.capacity().len());
+        let (id, since, gang) = (record.id, self.now, Some(gang));
+        self.jobs.insert(Record { id, details, shape, arrival, since, home, gang, run: None })
+    }
+
+    /// Forgets a job that does not run.
+    pub(crate) fn remove(&mut self, job: JobKey) -> Record {
+        let record = self.jobs.remove(job);
+        if record.gang.is_none() {
+            self.queues.update(record.home.leaf, self.now, |queue| queue.waiting -= 1);
+        }
+        self.accounts.leave(record.home);
+        record
+    }
+
+    /// Runs a waiting job under a lease that the scheduler has just been granted.
+    pub(crate) fn start(&mut self, job: JobKey, lease: LeaseId, placements: &[Placement]) {
+        self.run(job, lease, placements, self.now);
+        let record = &self.jobs[job];
+        record.holdings().for_each(|(pool, amounts)| self.cluster.take(pool, amounts));
+        for &DeviceUse { pool, lane, mask, share } in record.run.iter().flat_map(|run| &run.devices)
+        {
+            self.cluster.take_devices(pool, lane, mask, share);
+        }
+    }
+
+    /// Runs a job under a lease that somebody else was granted, in place of any that it had.
+    pub(crate) fn adopt(&mut self, job: JobKey, lease: &LeaseInfo) {
+        let Record { since, shape, .. } = &self.jobs[job];
+        let (since, request) = (*since, shape.request.clone());
+        self.stop(job, false);
+        self.jobs.set_shape(job, Arc::new(Shape::of_lease(lease, request)));
+        self.run(job, lease.id(), lease.placements(), since);
+    }
+
+    fn run(&mut self, job: JobKey, lease: LeaseId, placements: &[Placement], since: Duration) {
+        let (tick, pools) = (self.tick(), pools_of(placements));
+        let Record { shape, home, gang, .. } = &self.jobs[job];
+        let mut devices = Vec::new();
+        for resource in self.cluster.schema().resources().filter(|_| !shape.is_simple) {
+            let members = placements
+                .iter()
+                .zip(shape.on(&pools))
+                .filter(|_| resource.kind() == Kind::Devices);
+            devices
+                .extend(members.filter_map(|(it, (_, units))| DeviceUse::of(resource, it, units)));
+        }
+        if gang.is_none() {
+            self.queues.update(home.leaf, self.now, |queue| queue.waiting -= 1);
+        }
+        self.jobs.start(
+            job,
+            Run { lease, pools, devices: devices.into(), tick, is_victim: false },
+            since,
+        );
+        self.count_running(job);
+    }
+
+    fn count_running(&mut self, job: JobKey) {
+        let record = &self.jobs[job];
+        let tick = record.run.as_ref().map_or(0, |run| run.tick);
+        self.queues.update(record.home.leaf, self.now, |queue| queue.add(record, tick));
+        let turn = self.queues[record.home.leaf].shares_between_apps().then_some(tick);
+        self.accounts.start(record, Ending::of(job, record), turn, self.queues.measure(), self.now);
+    }
+
+    /// Makes a running job a waiting one. `is_released` says that the scheduler itself ended the lease.
+    pub(crate) fn stop(&mut self, job: JobKey, is_released: bool) {
+        let record = &self.jobs[job];
+        if record.run.is_none() {
+            return;
+        }
+        for (pool, amounts) in record.holdings().filter(|_| is_released) {
+            self.cluster.give_back(pool, amounts);
+        }
+        self.queues.update(record.home.leaf, self.now, |queue| {
+            queue.remove(record);
+            queue.waiting += usize::from(record.gang.is_none());
+        });
+        self.accounts.stop(record, &Ending::of(job, record), self.queues.measure(), self.now);
+        self.jobs.stop(job, self.now);
+    }
+
+    /// Gives a stopped job the shape of its request again, if it had its lease's. False if it has none.
+    pub(crate) fn restore_shape(&mut self, job: JobKey) -> bool {
+        let Shape { id, request, .. } = &*self.jobs[job].shape;
+        let Some(request) = request.clone() else { return false };
+        if *id == 0 {
+            let shape = self.shape(request);
+            self.jobs.set_shape(job, shape);
+        }
+        true
+    }
+
+    /// Counts a preemptor against its queues and limits, as if it ran already.
+    pub(crate) fn promise(&mut self, job: JobKey) {
+        let record = &self.jobs[job];
+        self.queues.update(record.home.leaf, self.now, |it| {
+            units::add(&mut it.promised, &record.shape.total)
+        });
+        self.accounts.charge(record);
+    }
+
+    pub(crate) fn withdraw_promise(&mut self, job: JobKey) {
+        let record = &self.jobs[job];
+        self.queues.update(record.home.leaf, self.now, |it| {
+            units::sub(&mut it.promised, &record.shape.total)
+        });
+        self.accounts.credit(record);
+    }
+
+    /// Counts what a running job holds as leaving its queues and limits, or no longer.
+    pub(crate) fn set_victim(&mut self, job: JobKey, is_victim: bool) {
+        let (record, by): (_, Shift) =
+            (&self.jobs[job], if is_victim { units::add } else { units::sub });
+        self.queues
+            .update(record.home.leaf, self.now, |it| by(&mut it.leaving, &record.shape.total));
+        self.accounts.shift_leaving(record, by);
+        self.jobs.set_victim(job, is_victim);
+    }
+
+    #[inline]
+    pub(crate) fn limits_of(&self, job: JobKey) -> &[LimitKey] {
+        &self.accounts.account(self.jobs[job].home.account).limits
+    }
+
+    pub(crate) fn is_short_of(&self, job: JobKey, limit: LimitKey) -> bool {
+        !units::fits(&self.accounts.charge_of(&self.jobs[job]), &self.accounts.limit(limit).room())
+    }
+
+    /// Whether a job's limits have room for it, whoever that room is kept for.
+    #[inline]
+    pub(crate) fn is_within_limits(&self, job: JobKey) -> bool {
+        !self.limits_of(job).iter().any(|&limit| self.is_short_of(job, limit))
+    }
+
+    /// When a limit should have room for a job, if the estimates say.
+    pub(crate) fn when_within(&self, job: JobKey, limit: LimitKey) -> Option<Duration> {
+        let (charge, limit) =
+            (self.accounts.charge_of(&self.jobs[job]), self.accounts.limit(limit));
+        let mut used = limit.used.clone();
+        let is_enough = |&(_, job): &(Duration, JobKey)| {
+            units::sub(&mut used[1..], &self.jobs[job].shape.total);
+            units::fits(&charge, &units::minus(&limit.max, &used))
+        };
+        limit.endings.from(Duration::ZERO).find(is_enough).map(|(end, _)| end)
+    }
+
+    /// Fails if a job could not run even alone.
+    pub(crate) fn could_run(&mut self, job: JobKey) -> Result<(), Rejection> {
+        let shape = &self.jobs[job].shape;
+        for &limit in self.limits_of(job) {
+            self.accounts.limit(limit).could_take(&shape.total, self.cluster.schema())?;
+        }
+        shape.could_fit(&self.engine, &mut self.cluster)
+    }
+
+    /// What a running job holds on each of its pools, in the lanes of `Pool::free_by_device`.
+    pub(crate) fn footprints(&self, job: JobKey) -> BTreeMap<usize, Units> {
+        let (record, mut all) = (&self.jobs[job], BTreeMap::new());
+        for (id, amounts) in record.holdings().filter(|(id, _)| self.cluster.pool(*id).is_some()) {
+            units::accumulate(all.entry(id.index()).or_default(), amounts);
+        }
+        for &DeviceUse { pool: id, lane, mask, share } in
+            record.run.iter().flat_map(|run| &run.devices)
+        {
+            let Some((pool, held)) = self.cluster.pool(id).zip(all.get_mut(&id.index())) else {
+                continue;
+            };
+            let lanes = pool.device_lanes(lane);
+            held.resize(held.len().max(lanes.end), 0);
+            let working = mask & !pool.disabled(lane);
+            lanes
+                .enumerate()
+                .filter(|(device, _)| working >> device & 1 != 0)
+                .for_each(|(_, it)| held[it] += share);
+        }
+        all
+    }
+
+    /// A claim for a waiting job, in its queue and under its key.
+    #[inline]
+    pub(crate) fn claim(&self, job: JobKey) -> Claim<'_> {
+        let Record { shape, home, details, gang, .. } = &self.jobs[job];
+        let claim =
+            self.engine.claim(shape.request.as_ref().expect("a job without one never waits"));
+        let claim = self.queues[home.leaf].engine_id.into_iter().fold(claim, Claim::queue);
+        details.key.as_deref().filter(|_| gang.is_none()).into_iter().fold(claim, Claim::key)
+    }
+}

@@ -1,0 +1,176 @@
+//! From asking victims to stop to starting the preemptor in their room.
+
+use apportion_engine::{Grant, LeaseId};
+
+use super::Cycle;
+use crate::model::event::Event;
+use crate::model::job::JobId;
+use crate::model::keys::{ClassKey, JobKey};
+use crate::model::metrics::{Counted, Timed};
+use crate::model::units;
+use crate::preempt::{Nomination, VictimSearch, View};
+use crate::reserve::Passing;
+
+impl Cycle {
+    /// Starts the timers of the `arrivals` that still wait, and finds victims for the jobs that are due.
+    pub(super) fn preempt(&mut self, arrivals: &[(JobKey, JobId)]) {
+        let Self { cache, backlog, timers, .. } = self;
+        let is_on = backlog.rules().is_fair() && cache.queues.has_preemption();
+        if is_on && !backlog.is_empty() {
+            arrivals
+                .iter()
+                .filter(|it| backlog.class_of(it.0).is_some())
+                .for_each(|it| timers.start(cache, it.0));
+        }
+        // Whoever is first in line may take back what elastic gangs have grown by.
+        let firsts =
+            self.elastic.has_members().then(|| self.reservations.holders().chain(self.head));
+        let mut may_shrink: Vec<_> =
+            firsts.into_iter().flatten().filter(|&it| backlog.first_of(it).is_some()).collect();
+        may_shrink.sort_unstable();
+        let (due, is_sweep) = timers.take_due(cache, backlog, &may_shrink);
+        let mut search = VictimSearch::new(is_on);
+        for class in due {
+            let is_first = may_shrink.binary_search(&class).is_ok();
+            while let Some(nomination) = self.find_victims(&mut search, class, is_first) {
+                self.nominate(nomination);
+                // The next in line should not have to wait for the next sweep.
+                self.timers.sweep_at((is_first && is_sweep).then_some(self.cache.now()));
+            }
+        }
+        self.timers.sweep_at(search.matures());
+    }
+
+    fn find_victims(
+        &mut self,
+        search: &mut VictimSearch,
+        class: ClassKey,
+        is_first: bool,
+    ) -> Option<Nomination> {
+        let job = self.backlog.first_of(class)?;
+        let due = self.timers.due_from(&self.cache, job);
+        if due > self.cache.now() {
+            self.timers.sweep_at(is_first.then_some(due));
+            return None;
+        }
+        (is_first || search.is_entitled(&self.cache, job)).then_some(())?;
+        if self.reservations.needs_planning(Some(class)) {
+            self.reservations.plan_all(&mut self.cache, &mut self.backlog);
+        }
+        let Self { cache, backlog, reservations, displaced, .. } = &*self;
+        let began = self.recorder.begin();
+        let nomination = search.nominate(&View { cache, backlog, reservations, displaced }, class);
+        self.recorder.end(Timed::Preemption, began);
+        nomination
+    }
+
+    fn nominate(&mut self, nomination: Nomination) {
+        let job = nomination.preemptor;
+        self.leave_line(job);
+        let asker = self.cache.jobs[job].id;
+        for victim in nomination.victims.iter().map(|&victim| &self.cache.jobs[victim]) {
+            let (job, key) = (victim.id, victim.key());
+            match victim.run.as_ref().filter(|_| victim.gang.is_some()) {
+                Some(run) => self.events.push(Event::Shrink { job, key, member: run.lease, asker }),
+                None => {
+                    self.events.push(Event::Preempt { job, key, asker });
+                    self.recorder.count(Counted::Preempted);
+                }
+            }
+        }
+        self.displaced.record(&self.cache, &nomination);
+        let mut pools = nomination.pools.to_vec();
+        pools.dedup();
+        self.nominations.add(&mut self.cache, self.reservations.table_mut(), nomination);
+        pools.into_iter().for_each(|pool| self.reservations.disturb(&mut self.cache, pool.index()));
+        self.backlog.touch(&self.cache, self.cache.jobs[job].home);
+        self.agenda.is_dirty = true;
+    }
+
+    /// Starts each preemptor that can start, and calls off the nominations that have failed.
+    pub(super) fn hand_over_all(&mut self) {
+        if self.nominations.is_empty() {
+            return;
+        }
+        let mut waiting = self.nominations.ready();
+        let count = waiting.len();
+        waiting.retain(|&job| !self.hand_over(job, true));
+        let has_started = waiting.len() < count;
+        if self.agenda.has_grown && !has_started {
+            let mut refused = None;
+            for job in self.nominations.unready().collect::<Vec<_>>() {
+                let shape = &self.cache.jobs[job].shape;
+                let (id, may_fit) =
+                    (Some(shape.id), units::fits(&shape.total, self.cache.cluster.free()));
+                let is_free = self.nominations.get(job).is_some_and(|it| !it.needs_victims);
+                if may_fit && is_free && id != refused && !self.hand_over(job, false) {
+                    refused = id;
+                }
+            }
+        }
+        if let Some(job) = waiting.into_iter().find(|&job| !has_started && !self.awaits_others(job))
+        {
+            self.timers.back_off(job, self.cache.now());
+            self.readmit(job);
+        }
+    }
+
+    /// Whether a preemptor may be counting on room that another's victims have yet to leave.
+    fn awaits_others(&self, job: JobKey) -> bool {
+        let Some(Nomination { pools, victims, .. }) = self.nominations.get(job) else {
+            return true;
+        };
+        let mut there = pools.iter().flat_map(|pool| self.cache.jobs.on(pool.index()));
+        self.nominations.unready().next().is_some()
+            && (!self.cache.limits_of(job).is_empty()
+                || there
+                    .any(|other| !self.cache.jobs[other].is_staying() && !victims.contains(&other)))
+    }
+
+    /// Grants a preemptor its own pools, if it `is_ready`; or else any room that has come free meanwhile.
+    fn hand_over(&mut self, job: JobKey, is_ready: bool) -> bool {
+        let Self { cache, backlog, reservations, nominations, .. } = &*self;
+        let Some(Nomination { pools, victims, .. }) = nominations.get(job) else { return false };
+        let stopped = victims.iter().filter(|&&victim| nominations.answer_of(victim).is_some());
+        let leases = stopped.filter_map(|&victim| Some(cache.jobs[victim].run.as_ref()?.lease));
+        let mut leases: Vec<_> = leases.filter(|&lease| cache.engine.is_live(lease)).collect();
+        leases.sort_unstable();
+        let (claim, access) = (
+            cache.claim(job).evicting(&leases),
+            reservations.access(cache, backlog, job, Passing::Everybody),
+        );
+        let own = is_ready.then(|| claim.on_each(pools).try_grant().ok()).flatten();
+        let grant = own.or_else(|| claim.only(&|pool| access.allows(pool)).try_grant().ok());
+        let Some(grant) = grant.filter(Grant::is_new) else { return false };
+        self.cache.cluster.count_evictions(leases.len());
+        self.conclude(job, &leases);
+        self.start(job, grant);
+        true
+    }
+
+    /// Ends a nomination. `evicted` are the leases that the preemptor's grant has ended, in order.
+    pub(super) fn conclude(&mut self, job: JobKey, evicted: &[LeaseId]) {
+        let victims = self.nominations.remove(&mut self.cache, self.reservations.table_mut(), job);
+        self.agenda.credited.extend(self.cache.limits_of(job));
+        self.backlog.touch(&self.cache, self.cache.jobs[job].home);
+        self.reservations.retry_unreservable(&mut self.backlog, usize::MAX);
+        (self.agenda.is_dirty, self.agenda.must_look) = (true, true);
+        for (victim, answer) in victims {
+            let record = &self.cache.jobs[victim];
+            match answer {
+                Some(end) => {
+                    let is_evicted = record
+                        .run
+                        .as_ref()
+                        .is_some_and(|run| evicted.binary_search(&run.lease).is_ok());
+                    let is_released = is_evicted || self.release(victim);
+                    self.finish(victim, end, is_released);
+                }
+                None if record.gang.is_none() => {
+                    self.events.push(Event::Reprieved { job: record.id, key: record.key() })
+                }
+                None => {}
+            }
+        }
+    }
+}

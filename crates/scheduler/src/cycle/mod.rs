@@ -1,0 +1,231 @@
+//! One pass, from inputs to events. This is the only holder of everything.
+//!
+//! A pass applies the inputs, looks at the engine, and then runs rounds until nothing is left to do.
+//! Each round hands victims' room to their preemptors, admits the arrivals, starts jobs in order,
+//! backfills, looks for victims, and lets elastic gangs grow.
+
+mod admit;
+mod elastic;
+mod end;
+mod expect;
+mod handover;
+mod place;
+mod recover;
+mod schedule;
+mod status;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use apportion_engine::{Engine, LeaseId};
+
+use self::elastic::Elastic;
+pub use self::status::{JobState, JobStatus};
+use crate::backlog::Backlog;
+use crate::cache::{Cache, Settings};
+use crate::config::{ConfigError, QueueConfig};
+use crate::model::event::Event;
+use crate::model::job::{End, Job, JobId};
+use crate::model::keys::{ClassKey, JobKey, LimitKey, QueueKey};
+use crate::model::metrics::{Recorder, Timed};
+use crate::model::options::Options;
+use crate::model::rejection::Rejection;
+use crate::order;
+use crate::preempt::{Displaced, Nominations, Timers};
+use crate::reserve::Reservations;
+
+pub(crate) enum Input {
+    Submit(JobId, Job),
+    End(JobId, End),
+    ReleaseMember(JobId, LeaseId),
+}
+
+pub(crate) struct Cycle {
+    pub(crate) cache: Cache,
+    backlog: Backlog,
+    reservations: Reservations,
+    nominations: Nominations,
+    timers: Timers,
+    displaced: Displaced,
+    elastic: Elastic,
+    /// Jobs that wait for the cluster or their limits to grow, by arrival, and why.
+    parked: BTreeMap<(u64, JobKey), Rejection>,
+    agenda: Agenda,
+    options: Options,
+    pub(crate) recorder: Recorder,
+    events: Vec<Event>,
+    /// The first class that found no room in the last round.
+    head: Option<ClassKey>,
+    /// Counts rounds of backfilling, in each of which room only shrinks. Never 0.
+    round: u64,
+    /// When ranks by past usage were last renewed; `None` before the first pass.
+    ranked_at: Option<Duration>,
+}
+
+/// What the next round must act on.
+#[derive(Default)]
+struct Agenda {
+    /// Whether there is anything at all.
+    is_dirty: bool,
+    /// Whether the engine has changed in ways that the copy of the pools lacks.
+    must_look: bool,
+    has_grown: bool,
+    /// Jobs to be checked and put in line.
+    arrivals: Vec<(JobKey, JobId)>,
+    /// Jobs whose leases may have ended.
+    suspects: Vec<(JobKey, JobId)>,
+    credited: BTreeSet<LimitKey>,
+}
+
+impl Cycle {
+    pub(crate) fn new(
+        engine: &Engine,
+        config: QueueConfig,
+        options: Options,
+        settings: Settings,
+        recorder: Recorder,
+    ) -> Result<Self, ConfigError> {
+        let rules = order::rules(options.order);
+        let cache = Cache::new(engine, config, settings, rules.is_fair())?;
+        recorder.show(cache.queues.gauges());
+        let (reservations, nominations, timers, displaced, elastic, parked, events) =
+            Default::default();
+        Ok(Self {
+            cache,
+            backlog: Backlog::new(rules),
+            reservations,
+            nominations,
+            timers,
+            displaced,
+            elastic,
+            parked,
+            agenda: Agenda { is_dirty: true, ..Agenda::default() },
+            options,
+            recorder,
+            events,
+            head: None,
+            round: 1,
+            ranked_at: None,
+        })
+    }
+
+    pub(crate) fn pass(
+        &mut self,
+        now: Duration,
+        inputs: impl Iterator<Item = Input>,
+    ) -> Vec<Event> {
+        let began = self.recorder.begin();
+        self.set_clock(now);
+        let (queues, now) = (self.cache.queues.len(), self.cache.now());
+        let burst = inputs.size_hint().1.unwrap_or(0).saturating_sub(self.cache.jobs.len());
+        self.cache.jobs.reserve(burst);
+        self.agenda.arrivals.reserve(burst);
+        self.events.reserve(burst);
+        for input in inputs {
+            match input {
+                Input::Submit(id, job) => self.submit(id, job),
+                Input::End(id, end) => {
+                    self.cache.jobs.find(id).into_iter().for_each(|job| self.end(job, end))
+                }
+                Input::ReleaseMember(id, lease) => self.release_member(id, lease),
+            }
+        }
+        self.take_in_resources();
+        if self.cache.shrink() {
+            self.rebuild();
+        }
+        self.observe();
+        self.agenda.is_dirty |= self.reservations.advance(&mut self.cache, &mut self.backlog);
+        while std::mem::take(&mut self.agenda.is_dirty)
+            | self.timers.next_due().is_some_and(|due| due <= now)
+        {
+            self.run_round();
+        }
+        if self.cache.queues.len() != queues {
+            self.recorder.show(self.cache.queues.gauges());
+        }
+        self.recorder.end(Timed::Pass, began);
+        std::mem::take(&mut self.events)
+    }
+
+    fn run_round(&mut self) {
+        self.hand_over_all();
+        if self.agenda.must_look {
+            self.observe();
+        }
+        let mut arrivals = std::mem::take(&mut self.agenda.arrivals);
+        self.admit_all(&arrivals);
+        self.schedule();
+        self.preempt(&arrivals);
+        self.grow();
+        if self.agenda.arrivals.is_empty() && arrivals.capacity() <= 1024 {
+            arrivals.clear();
+            self.agenda.arrivals = arrivals;
+        }
+    }
+
+    pub(crate) fn next_due(&self, has_input: bool) -> Option<Duration> {
+        let now = self.cache.now();
+        if has_input || self.agenda.is_dirty || !self.events.is_empty() {
+            return Some(now);
+        }
+        let wants_room = self.cache.queues[QueueKey::ROOT].waiting > 0 || self.elastic.wants_room();
+        let poll =
+            (wants_room && self.cache.is_shared()).then(|| now.saturating_add(self.options.poll));
+        [poll, self.timers.next_due(), self.reservations.next_due()].into_iter().flatten().min()
+    }
+
+    fn set_clock(&mut self, now: Duration) {
+        self.cache.advance(now);
+        let now = self.cache.now();
+        match self.ranked_at {
+            // The estimates of recovered jobs count from the first pass, which first tells the time.
+            None if self.cache.jobs.len() > 0 => {
+                self.cache.restart_clocks();
+                self.rebuild();
+            }
+            None => {}
+            Some(last) if self.cache.queues.step().is_some_and(|step| now - last > step) => {
+                self.backlog.touch_lines()
+            }
+            Some(_) => return,
+        }
+        self.ranked_at = Some(now);
+    }
+
+    /// Acts on what has changed in the engine.
+    fn observe(&mut self) {
+        let changes = self.cache.look();
+        let Self { cache, agenda, .. } = self;
+        agenda.must_look = false;
+        agenda.is_dirty |= changes.is_revised || !cache.cluster.changed().is_empty();
+        agenda.has_grown |= changes.is_reshaped || !changes.freed.is_empty();
+        let mut suspects = std::mem::take(&mut agenda.suspects);
+        let with_id = |job| (job, cache.jobs[job].id);
+        match changes.has_evictions {
+            true => suspects.extend(cache.jobs.iter().map(|(job, _)| with_id(job))),
+            false => suspects
+                .extend(changes.freed.iter().flat_map(|&pool| cache.jobs.on(pool)).map(with_id)),
+        }
+        suspects.into_iter().for_each(|(job, id)| self.check_lease(job, id));
+        if changes.is_narrowed {
+            self.recheck_waiting();
+        }
+        let Self { cache, backlog, reservations, .. } = self;
+        if changes.is_reshaped {
+            backlog.touch_all(cache, changes.is_wider);
+            reservations.reshape(cache, backlog, changes.is_wider);
+        } else if !changes.freed.is_empty() {
+            // Finding that a class is still unreservable takes a whole forecast, so they get turns.
+            reservations
+                .retry_unreservable(backlog, if cache.is_shared() { 1 } else { usize::MAX });
+        }
+        for at in 0..if reservations.table().is_empty() { 0 } else { cache.cluster.changed().len() }
+        {
+            reservations.disturb(cache, cache.cluster.changed()[at]);
+        }
+        if changes.is_reshaped || changes.is_revised {
+            self.unpark();
+        }
+    }
+}

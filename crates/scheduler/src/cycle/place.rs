@@ -1,0 +1,162 @@
+//! Getting one job its lease.
+
+use apportion_engine::{Grant, LeaseId, PoolId, Refusal, RefusalKind};
+
+use super::Cycle;
+use crate::cache::pools_of;
+use crate::model::event::Event;
+use crate::model::keys::{ClassKey, JobKey};
+use crate::model::metrics::{Counted, Timed};
+use crate::model::rejection::Rejection;
+use crate::model::units;
+use crate::reserve::{Passing, Site};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    /// The job has left the backlog, most likely by starting.
+    Gone,
+    NoRoom,
+    /// Something other than the pools is in the way, and its class is skipped.
+    Deferred,
+}
+
+/// How a job comes to be tried.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Turn {
+    First,
+    Later,
+    /// Only on the pools that are reserved for its queue.
+    Reserved,
+}
+
+impl Cycle {
+    /// Tries to start the first job of a class.
+    pub(super) fn attempt(&mut self, class: ClassKey, turn: Turn) -> Outcome {
+        let Some(job) = self.backlog.first_of(class) else { return Outcome::Gone };
+        if !units::fits(&self.cache.jobs[job].shape.total, self.cache.cluster.free()) {
+            return Outcome::NoRoom;
+        }
+        if self.reservations.needs_planning(Some(class)) {
+            self.reservations.plan_all(&mut self.cache, &mut self.backlog);
+        }
+        let passing = if turn == Turn::First { Passing::AsFirst } else { Passing::Lower };
+        let is_open = self.reservations.table().is_empty();
+        let access = || self.reservations.access(&self.cache, &self.backlog, job, passing);
+        if !is_open && access().obstacle_under_limits().is_some() {
+            return self.defer(class);
+        }
+        let may_pass = !is_open && access().passes_any();
+        let began = self.recorder.begin();
+        // A job that may pass a reservation goes elsewhere if it can.
+        let granted = match self.grant(job, Passing::Nobody, turn, &[]) {
+            Err(_) if may_pass => self.grant(job, passing, turn, &[]),
+            granted => granted,
+        };
+        self.recorder.end(Timed::Attempt, began);
+        let cause = match granted {
+            Ok(grant) if grant.is_new() => {
+                self.recorder.end(Timed::Placement, began);
+                self.leave_line(job);
+                self.start(job, grant);
+                return Outcome::Gone;
+            }
+            Ok(_) => "another lease has its key".to_owned(),
+            Err(refusal) => match refusal.kind() {
+                RefusalKind::NotNow | RefusalKind::NeverFits | RefusalKind::UnknownPool => {
+                    let is_unhindered = self.reservations.table().is_empty();
+                    if !(is_unhindered
+                        && self.cache.jobs[job].shape.is_refused_for_good(&self.cache.cluster))
+                    {
+                        return Outcome::NoRoom;
+                    }
+                    self.readmit(job);
+                    return Outcome::Gone;
+                }
+                // Leases that the scheduler did not grant are using the queue's quota.
+                RefusalKind::OverQuota | RefusalKind::Limit => return self.defer(class),
+                _ => refusal.to_string(),
+            },
+        };
+        self.reject(job, Rejection::invalid(cause));
+        Outcome::Gone
+    }
+
+    /// The class is tried again after any change, since no pool shows when its obstacle has gone.
+    fn defer(&mut self, class: ClassKey) -> Outcome {
+        if self.reservations.waits_for_pools(class) {
+            self.reservations.give_up(&mut self.cache, &mut self.backlog, class);
+        }
+        self.backlog.set_blocked(class, false);
+        self.backlog.skip(class);
+        Outcome::Deferred
+    }
+
+    /// Asks the engine for room that is kept for nobody whom the job must respect. A member of an elastic
+    /// gang joins its `peers`.
+    pub(super) fn grant(
+        &mut self,
+        job: JobKey,
+        passing: Passing,
+        turn: Turn,
+        peers: &[LeaseId],
+    ) -> Result<Grant, Refusal> {
+        loop {
+            let Self { cache, backlog, reservations, .. } = self;
+            let claim = cache.claim(job).joining(peers);
+            if reservations.table().is_empty() {
+                return claim.try_grant();
+            }
+            let access = reservations.access(cache, backlog, job, passing);
+            let only = |pool: PoolId| {
+                access.allows(pool)
+                    && (turn != Turn::Reserved || access.is_served(Site::Pool(pool.index())))
+            };
+            // The engine is much quicker without a filter.
+            let grant = if turn != Turn::Reserved && access.allows_all() {
+                claim
+            } else {
+                claim.only(&only)
+            }
+            .try_grant()?;
+            if !(grant.is_new()
+                && reservations.check_grant(
+                    cache,
+                    backlog,
+                    job,
+                    passing,
+                    &pools_of(grant.placements()),
+                ))
+            {
+                return Ok(grant);
+            }
+            // An error means that its pool has just been removed, which ends it as well.
+            _ = cache.engine.release(grant.id());
+        }
+    }
+
+    /// Runs a job that waits nowhere under `grant`.
+    pub(super) fn start(&mut self, job: JobKey, grant: Grant) {
+        let began = self.recorder.begin();
+        let waited = self.cache.now().saturating_sub(self.cache.jobs[job].since);
+        self.run(job, &grant);
+        self.timers.forget(job);
+        self.elastic.add_gang(&self.cache, job);
+        self.recorder.end(Timed::Reorder, began);
+        let record = &self.cache.jobs[job];
+        self.events.push(Event::Started { job: record.id, key: record.key(), grant, waited });
+        self.recorder.observe(Timed::Wait, waited);
+        self.recorder.count(Counted::Started);
+    }
+
+    pub(super) fn run(&mut self, job: JobKey, grant: &Grant) {
+        self.cache.start(job, grant.id(), grant.placements());
+        self.reservations.count_start(&mut self.cache, job);
+        let record = &self.cache.jobs[job];
+        self.backlog.touch(&self.cache, record.home);
+        // Another thread has added a pool during this pass, and may even have removed it again.
+        if grant.placements().iter().any(|it| self.cache.cluster.pool(it.pool()).is_none()) {
+            self.agenda.suspects.push((job, record.id));
+            (self.agenda.is_dirty, self.agenda.must_look) = (true, true);
+        }
+    }
+}

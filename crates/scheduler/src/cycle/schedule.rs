@@ -1,0 +1,278 @@
+//! Starts jobs in order until one finds no room, then backfills behind it.
+
+use std::collections::VecDeque;
+
+use super::Cycle;
+use super::place::{Outcome, Turn};
+use crate::backlog::index::need;
+use crate::backlog::{Found, Query};
+use crate::model::keys::{ClassKey, JobKey, QueueKey};
+use crate::model::metrics::Timed;
+use crate::model::units;
+use crate::reserve::{ROOMS, Refusals, Rooms, could_ever_use};
+
+impl Cycle {
+    pub(super) fn schedule(&mut self) {
+        let Self { cache, backlog, reservations, agenda, .. } = self;
+        std::mem::take(&mut agenda.credited)
+            .into_iter()
+            .for_each(|it| reservations.review_limit(cache, backlog, it));
+        let has_grown = std::mem::take(&mut agenda.has_grown);
+        self.elastic.note_room(has_grown || !cache.cluster.changed().is_empty());
+        let (mut ready, mut refusals) =
+            (reservations.begin_round(cache, backlog, has_grown), Refusals::default());
+        self.head = None;
+        while !self.backlog.is_empty() {
+            self.head = self.start_in_order(&mut ready);
+            if !self.backlog.rules().backfills() {
+                self.start_in_reserved_room();
+                break;
+            }
+            self.appoint_holders();
+            self.reservations.table_mut().take_loosened();
+            ready.retain(|&holder| Some(holder) != self.head);
+            ready.drain(..).for_each(|holder| self.try_holder(holder));
+            refusals = Refusals::default();
+            if self.backfill(&mut refusals) {
+                break;
+            }
+        }
+        self.end_round(&refusals);
+    }
+
+    /// The first class that its limits allow, of those that pass the query.
+    fn first(&mut self, query: &mut impl FnMut(&mut Self) -> Option<Found>) -> Option<ClassKey> {
+        let began = self.recorder.begin();
+        let class = loop {
+            match query(self) {
+                Some(Found::Short(class, limit)) => {
+                    self.reservations.wait_for_limit(
+                        &mut self.cache,
+                        &mut self.backlog,
+                        class,
+                        limit,
+                    );
+                }
+                Some(Found::Class(class)) => break Some(class),
+                None => break None,
+            }
+        };
+        self.recorder.end(Timed::Sort, began);
+        class
+    }
+
+    /// Returns the first class that found no room. Holders that are `ready` go before any job that does
+    /// not outrank them.
+    fn start_in_order(&mut self, ready: &mut VecDeque<ClassKey>) -> Option<ClassKey> {
+        loop {
+            let head = self.first(&mut |Self { cache, backlog, reservations, .. }| {
+                let admits = |need: &[u64]| need[need::FLAGS] & need::RESERVABLE != 0;
+                let query = Query { admits, accepts: |_, _| true, round: None };
+                backlog
+                    .obvious_first(cache)
+                    .map(Found::Class)
+                    .or_else(|| backlog.search(cache, reservations.table(), &query))
+            });
+            let goes_first = |holder: ClassKey| {
+                let jobs = head
+                    .and_then(|head| self.backlog.first_of(head))
+                    .zip(self.backlog.first_of(holder));
+                jobs.is_none_or(|(head, holder)| {
+                    head != holder && !self.backlog.rules().outranks(&self.cache, head, holder)
+                })
+            };
+            if let Some(holder) = ready.front().copied().filter(|&it| goes_first(it)) {
+                ready.pop_front();
+                self.try_holder(holder);
+            } else if self.attempt(head?, Turn::First) == Outcome::NoRoom {
+                self.backlog.set_blocked(head?, self.backlog.rules().backfills());
+                return head;
+            }
+        }
+    }
+
+    fn try_holder(&mut self, class: ClassKey) {
+        let Some(job) =
+            self.backlog.first_of(class).filter(|_| self.reservations.waits_for_pools(class))
+        else {
+            return;
+        };
+        if !self.cache.is_within_limits(job) {
+            self.reservations.dismiss(&mut self.cache, &mut self.backlog, class);
+        } else if self.attempt(class, Turn::Later) == Outcome::NoRoom {
+            self.backlog.set_blocked(class, true);
+        }
+    }
+
+    /// Even where nothing may pass, a queue's jobs may use the room that is reserved for them.
+    fn start_in_reserved_room(&mut self) {
+        while self.reservations.favours_queues() {
+            let Some(class) = self.first(&mut |Self { cache, backlog, reservations, .. }| {
+                let admits = |need: &[u64]| {
+                    need[need::FLAGS] & need::AWAKE != 0
+                        && units::fits(need::total(need), cache.cluster.free())
+                };
+                let accepts =
+                    |_, job: JobKey| reservations.serves(cache, cache.jobs[job].home.leaf);
+                let query = Query { admits, accepts, round: None };
+                backlog.search(cache, reservations.table(), &query)
+            }) else {
+                return;
+            };
+            if self.attempt(class, Turn::Reserved) == Outcome::NoRoom {
+                self.backlog.skip(class);
+            }
+        }
+    }
+
+    /// Some pools that a job could use: one of each of the largest sizes, if those are in service.
+    fn sample_pools(&mut self, job: JobKey, pools: &mut Vec<usize>) {
+        let (shape, cluster, before) =
+            (&self.cache.jobs[job].shape, &mut self.cache.cluster, pools.len());
+        for part in &shape.parts {
+            pools.extend(
+                cluster
+                    .largest(part.selector)
+                    .holding(&part.units)
+                    .filter(|&it| shape.could_use(cluster, it)),
+            );
+        }
+        if pools.len() == before {
+            let mut allowed =
+                shape.parts.iter().flat_map(|part| cluster.selectors().pools(part.selector));
+            pools.extend(allowed.find(|&pool| shape.could_use(cluster, pool)));
+        }
+    }
+
+    /// Finds who is first in line for each pool where that may have changed.
+    fn appoint_holders(&mut self) {
+        let mut pools = self.reservations.take_vacant();
+        if self.backlog.is_empty() {
+            return;
+        }
+        let head = self
+            .head
+            .filter(|&it| !self.reservations.is_stalled(it))
+            .and_then(|it| Some((it, self.backlog.first_of(it)?)));
+        let unappointed = head.filter(|&(class, _)| !self.reservations.waits_for_pools(class));
+        let jobs: Vec<_> =
+            unappointed.map(|(_, job)| job).into_iter().chain(self.backlog.untried()).collect();
+        jobs.into_iter().for_each(|job| self.sample_pools(job, &mut pools));
+        pools.extend(self.cache.cluster.changed());
+        pools.sort_unstable();
+        pools.dedup();
+        // The head's pools go first, which makes it the senior holder.
+        let is_heads = |this: &Self, pool| {
+            head.is_some_and(|(_, job)| {
+                this.cache.jobs[job].shape.could_use(&this.cache.cluster, pool)
+            })
+        };
+        if let Some((class, _)) = unappointed {
+            for &pool in &pools {
+                if is_heads(self, pool) {
+                    self.reservations.offer(&mut self.cache, &mut self.backlog, pool, class);
+                }
+            }
+        }
+        pools.retain(|&pool| self.cache.cluster.at(pool).is_open() && !is_heads(self, pool));
+        for pool in pools {
+            let first = self.first(&mut |Self { cache, backlog, reservations, .. }| {
+                let could_use = could_ever_use(cache, pool);
+                let admits =
+                    |need: &[u64]| need[need::FLAGS] & need::RESERVABLE != 0 && could_use(need);
+                let accepts = |class, job: JobKey| {
+                    cache.jobs[job].shape.could_use(&cache.cluster, pool)
+                        && !reservations.is_stalled(class)
+                };
+                backlog.search(cache, reservations.table(), &Query { admits, accepts, round: None })
+            });
+            first.into_iter().for_each(|it| {
+                self.reservations.offer(&mut self.cache, &mut self.backlog, pool, it)
+            });
+        }
+    }
+
+    /// Starts whatever delays no reservation. Returns false if another head must be found first.
+    fn backfill(&mut self, refusals: &mut Refusals) -> bool {
+        self.round += 1;
+        let (mut rooms, mut age) = (Rooms::new(&self.cache, Some(self.reservations.table())), 0);
+        while let Some(class) =
+            self.first(&mut |Self { cache, backlog, reservations, head, round, .. }| {
+                let admits = |need: &[u64]| {
+                    need[need::FLAGS] & need::AWAKE != 0
+                        && units::fits(need::total(need), cache.cluster.free())
+                        && (need[need::FLAGS] & need::UNTRIED != 0 || rooms.admit(need))
+                        && !refusals.cover(need)
+                };
+                let query =
+                    Query { admits, accepts: |class, _| Some(class) != *head, round: Some(*round) };
+                backlog.search(cache, reservations.table(), &query)
+            })
+        {
+            if self.reservations.needs_planning(Some(class)) {
+                self.reservations.plan_all(&mut self.cache, &mut self.backlog);
+                if self.head.is_some_and(|head| !self.backlog.is_reservable(head)) {
+                    return false;
+                }
+                rooms = Rooms::new(&self.cache, Some(self.reservations.table()));
+                continue;
+            }
+            if self.attempt(class, Turn::Later) == Outcome::NoRoom {
+                self.note_refusal(class, refusals);
+                continue;
+            }
+            // Stale rooms are only too large, and renewing them costs as much as there are pools.
+            age += ROOMS;
+            if age >= self.cache.cluster.changed().len() {
+                (rooms, age) = (Rooms::new(&self.cache, Some(self.reservations.table())), 0);
+            }
+        }
+        true
+    }
+
+    fn note_refusal(&mut self, class: ClassKey, refusals: &mut Refusals) {
+        let Self { cache, backlog, reservations, .. } = self;
+        let is_plain = backlog.first_of(class).is_some_and(|job| cache.jobs[job].shape.is_plain());
+        if is_plain && !reservations.favours_queues() {
+            refusals.add(backlog.need(cache, class), reservations.table());
+        }
+        backlog.set_blocked(class, true);
+        backlog.skip(class);
+    }
+
+    /// Restores the invariant that no blocked class fits a pool that has not changed.
+    fn end_round(&mut self, refusals: &Refusals) {
+        let Self { cache, backlog, reservations, agenda, .. } = self;
+        // Room that was given up during the search calls for another.
+        agenda.is_dirty |= reservations.table_mut().take_loosened() && !backlog.is_empty();
+        if !agenda.is_dirty {
+            if cache.accounts.has_limits()
+                && !cache.cluster.changed().is_empty()
+                && !backlog.is_empty()
+            {
+                // Only a limit may have kept these from the changed pools.
+                let (rooms, mut overlooked) =
+                    (Rooms::new(cache, Some(reservations.table())), Vec::new());
+                let is_limited = |account, need: &[u64]| {
+                    !cache.accounts.account(account).limits.is_empty()
+                        && units::fits(need::total(need), cache.cluster.free())
+                        && !refusals.cover(need)
+                };
+                backlog.refresh(cache);
+                backlog.each_below(
+                    cache,
+                    QueueKey::ROOT,
+                    (&|need| rooms.admit(need), &is_limited),
+                    &mut overlooked,
+                );
+                overlooked.into_iter().for_each(|class| backlog.set_blocked(class, false));
+            }
+            cache.cluster.clear_changed();
+        }
+        let backfills = backlog.rules().backfills();
+        let has_no_room = |need: &[u64]| {
+            !units::fits(need::total(need), cache.cluster.free()) || refusals.cover(need)
+        };
+        backlog.end_round(cache, |need| backfills && has_no_room(need));
+    }
+}

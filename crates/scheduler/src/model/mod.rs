@@ -1,0 +1,12 @@
+//! What jobs, events and amounts are. Nothing here has any behaviour of its own.
+
+pub(crate) mod event;
+pub(crate) mod job;
+pub(crate) mod keys;
+pub(crate) mod metrics;
+pub(crate) mod options;
+pub(crate) mod reason;
+pub(crate) mod rejection;
+pub(crate) mod reservation;
+pub(crate) mod stamp;
+pub(crate) mod units;

@@ -1,0 +1,163 @@
+//! Preemptors whose victims have been asked to stop.
+//!
+//! A victim's lease outlives the victim. When the last one has stopped, one commit of the engine ends
+//! their leases and grants the preemptor's, so that nobody else can take the room in between.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use crate::cache::{Cache, Pools};
+use crate::model::job::End;
+use crate::model::keys::{EntryKey, JobKey};
+use crate::model::units::{self, Units};
+use crate::reserve::{Owner, Site, Table};
+
+pub(crate) struct Nomination {
+    pub(crate) preemptor: JobKey,
+    /// The pool of each member, and what the job takes of each pool.
+    pub(crate) pools: Pools,
+    pub(super) needs: Vec<(usize, Units)>,
+    pub(crate) victims: Vec<JobKey>,
+    /// Whether its limits have room for it only once its victims have gone.
+    pub(crate) needs_victims: bool,
+}
+
+struct Pending {
+    nomination: Nomination,
+    entry: EntryKey,
+    /// How many victims have yet to stop.
+    stopping: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Nominations {
+    /// In the order that they were made.
+    all: BTreeMap<u64, Pending>,
+    /// Those whose victims have all stopped.
+    ready: BTreeSet<u64>,
+    by_preemptor: HashMap<JobKey, u64>,
+    /// With the host's answer, once it has given one.
+    by_victim: HashMap<JobKey, (u64, Option<End>)>,
+    made: u64,
+}
+
+impl Nominations {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, preemptor: JobKey) -> Option<&Nomination> {
+        let number = if self.is_empty() { None } else { self.by_preemptor.get(&preemptor) };
+        Some(&self.all[number?].nomination)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Nomination> {
+        self.all.values().map(|it| &it.nomination)
+    }
+
+    /// The preemptors whose victims have all stopped.
+    pub(crate) fn ready(&self) -> Vec<JobKey> {
+        self.ready.iter().map(|number| self.all[number].nomination.preemptor).collect()
+    }
+
+    /// The other preemptors.
+    pub(crate) fn unready(&self) -> impl Iterator<Item = JobKey> {
+        self.all.values().filter(|it| it.stopping > 0).map(|it| it.nomination.preemptor)
+    }
+
+    pub(crate) fn answer_of(&self, victim: JobKey) -> Option<End> {
+        self.by_victim.get(&victim)?.1
+    }
+
+    pub(crate) fn add(&mut self, cache: &mut Cache, table: &mut Table, nomination: Nomination) {
+        self.made += 1;
+        self.by_preemptor.insert(nomination.preemptor, self.made);
+        self.by_victim.extend(nomination.victims.iter().map(|&victim| (victim, (self.made, None))));
+        let (entry, stopping) = (nomination.enter(cache, table), nomination.victims.len());
+        self.ready.extend((stopping == 0).then_some(self.made));
+        self.all.insert(self.made, Pending { nomination, entry, stopping });
+    }
+
+    /// Enters them all in a new table, after a recount.
+    pub(crate) fn enter_all(&mut self, cache: &mut Cache, table: &mut Table) {
+        for Pending { nomination, entry, .. } in self.all.values_mut() {
+            // Added resources move the lanes of the devices, so only the amounts are kept.
+            let members = cache.jobs[nomination.preemptor].shape.on(&nomination.pools);
+            nomination.needs =
+                members.map(|(pool, amounts)| (pool.index(), amounts.into())).collect();
+            *entry = nomination.enter(cache, table);
+        }
+    }
+
+    /// Notes that a victim has stopped. Until its room changes hands, the host may still end it for good.
+    pub(crate) fn answer(&mut self, victim: JobKey, end: End) {
+        let Some((number, answer)) = self.by_victim.get_mut(&victim) else { return };
+        match answer {
+            None => {
+                let pending = self.all.get_mut(number).expect("a victim has a nomination");
+                pending.stopping -= 1;
+                self.ready.extend((pending.stopping == 0).then_some(*number));
+                *answer = Some(end);
+            }
+            Some(End::Requeued) => *answer = Some(end),
+            Some(_) => {}
+        }
+    }
+
+    /// Lets go of a victim whose lease has ended, and returns the host's answer.
+    pub(crate) fn lose(
+        &mut self,
+        cache: &mut Cache,
+        table: &mut Table,
+        victim: JobKey,
+    ) -> Option<End> {
+        let answer = self.answer_of(victim);
+        self.answer(victim, End::Lost);
+        let (number, _) = self.by_victim.remove(&victim)?;
+        let Pending { nomination, entry, .. } = self.all.get_mut(&number)?;
+        nomination.victims.retain(|&it| it != victim);
+        for (pool, held) in cache.footprints(victim) {
+            units::sub(&mut table.keep(*entry, Site::Pool(pool)).returning, &held);
+        }
+        cache.set_victim(victim, false);
+        answer
+    }
+
+    /// Ends a nomination, and returns its victims with the host's answers.
+    pub(crate) fn remove(
+        &mut self,
+        cache: &mut Cache,
+        table: &mut Table,
+        preemptor: JobKey,
+    ) -> Vec<(JobKey, Option<End>)> {
+        let Some(number) = self.by_preemptor.remove(&preemptor) else { return Vec::new() };
+        let Pending { nomination, entry, .. } = self.all.remove(&number).expect("it has a number");
+        self.ready.remove(&number);
+        table.remove(entry, &mut cache.cluster);
+        cache.withdraw_promise(preemptor);
+        let release = |victim| {
+            cache.set_victim(victim, false);
+            (victim, self.by_victim.remove(&victim).and_then(|(_, answer)| answer))
+        };
+        nomination.victims.into_iter().map(release).collect()
+    }
+}
+
+impl Nomination {
+    fn enter(&self, cache: &mut Cache, table: &mut Table) -> EntryKey {
+        let entry = table.insert(Owner::Preemptor(self.preemptor), None, None);
+        for (pool, need) in &self.needs {
+            units::accumulate(&mut table.keep(entry, Site::Pool(*pool)).need, need);
+        }
+        for &victim in &self.victims {
+            for (pool, held) in cache.footprints(victim) {
+                units::accumulate(&mut table.keep(entry, Site::Pool(pool)).returning, &held);
+            }
+            cache.set_victim(victim, true);
+        }
+        cache.promise(self.preemptor);
+        entry
+    }
+}

@@ -1,0 +1,167 @@
+//! What one job may take of the room that is kept for others.
+
+use std::time::Duration;
+
+use apportion_engine::PoolId;
+
+use super::Reservations;
+use super::table::{Balance, Entry, Owner, Site};
+use crate::backlog::Backlog;
+use crate::cache::Cache;
+use crate::model::keys::{ClassKey, JobKey};
+use crate::model::units::{self, Units};
+
+/// Checking this many sites costs less than giving the engine a filter.
+const FEW_SITES: usize = 4;
+
+/// Which of the waiting jobs' reservations a job may ignore.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Passing {
+    Nobody,
+    /// Those that it outranks, or that came after its own.
+    Lower,
+    /// Those too that are not yet firm, since it comes first in the order.
+    AsFirst,
+    Everybody,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Access<'a> {
+    cache: &'a Cache,
+    backlog: &'a Backlog,
+    reservations: &'a Reservations,
+    job: JobKey,
+    /// Its class, if it is the first of that.
+    class: Option<ClassKey>,
+    end: Option<Duration>,
+    passing: Passing,
+}
+
+/// Whether the queue at `path` is `top` or is below it.
+pub(super) fn is_under(path: &str, top: &str) -> bool {
+    path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+impl Reservations {
+    pub(crate) fn access<'a>(
+        &'a self,
+        cache: &'a Cache,
+        backlog: &'a Backlog,
+        job: JobKey,
+        passing: Passing,
+    ) -> Access<'a> {
+        let class = backlog.class_of(job).filter(|&class| backlog.first_of(class) == Some(job));
+        Access {
+            cache,
+            backlog,
+            reservations: self,
+            job,
+            class,
+            end: cache.jobs[job].end_from(cache.now()),
+            passing,
+        }
+    }
+}
+
+impl<'a> Access<'a> {
+    pub(crate) fn passes(&self, other: ClassKey) -> bool {
+        let (rules, holders) = (self.backlog.rules(), &self.reservations.holders);
+        let Some((theirs, holder)) = self.backlog.first_of(other).zip(holders.get(other)) else {
+            return true;
+        };
+        let is_senior = || {
+            self.class
+                .and_then(|class| holders.get(class))
+                .is_some_and(|it| it.seniority < holder.seniority)
+                && !rules.outranks(self.cache, theirs, self.job)
+        };
+        self.class == Some(other)
+            || match self.passing {
+                Passing::Nobody => false,
+                Passing::AsFirst if rules.is_fair() && !holder.is_firm => true,
+                Passing::Lower | Passing::AsFirst => {
+                    rules.outranks(self.cache, self.job, theirs) || is_senior()
+                }
+                Passing::Everybody => true,
+            }
+    }
+
+    pub(crate) fn is_kept(&self, site: Site) -> bool {
+        self.reservations.table.at(site).next().is_some()
+    }
+
+    pub(crate) fn is_for_its_queue(&self, entry: &Entry) -> bool {
+        let path = || &self.cache.queues[self.cache.jobs[self.job].home.leaf].path;
+        matches!(&entry.owner, Owner::Advance(_, Some(queue)) if is_under(path(), queue))
+    }
+
+    /// Whether a site has an advance reservation for the job's queue that has begun.
+    pub(crate) fn is_served(&self, site: Site) -> bool {
+        let has_begun = |entry: &Entry| entry.from <= Some(self.cache.now());
+        self.reservations
+            .table
+            .at(site)
+            .any(|(entry, _)| self.is_for_its_queue(entry) && has_begun(entry))
+    }
+
+    pub(super) fn is_bound_by(&self, entry: &Entry, site: Site) -> bool {
+        entry.is_overrun_by(self.end)
+            && match entry.owner {
+                Owner::Holder(class) | Owner::Waiter(class) => {
+                    !self.passes(class) && !self.is_served(site)
+                }
+                Owner::Preemptor(job) => job != self.job,
+                Owner::Advance(..) => !self.is_for_its_queue(entry),
+            }
+    }
+
+    pub(crate) fn balance(&self, site: Site, free: Units) -> Balance {
+        self.reservations.table.balance(site, free, |entry| self.is_bound_by(entry, site))
+    }
+
+    /// An entry that leaves too little of what is `free` on a site for `need`.
+    fn obstacle(&self, site: Site, free: &[u64], need: &[u64]) -> Option<&'a Entry> {
+        let (table, binds) =
+            (&self.reservations.table, |entry: &Entry| self.is_bound_by(entry, site));
+        let entry = table.at(site).map(|(entry, _)| entry).find(|entry| binds(entry))?;
+        (!units::fits(need, &table.spare(site, free, binds))).then_some(entry)
+    }
+
+    pub(crate) fn obstacle_on(&self, pool: usize) -> Option<&'a Entry> {
+        self.reservations.table.at(Site::Pool(pool)).next()?;
+        let (shape, free) = (&self.cache.jobs[self.job].shape, self.cache.cluster.at(pool).free());
+        // Any number of a gang's members might land here, so the pool must spare all that it could take.
+        let mut most = units::zeros(free.len());
+        for part in &shape.parts {
+            let count = units::times(&part.units, free, shape.most_on_a_pool(part)) as u64;
+            units::combine(&mut most, &part.units, |sum, each| sum.saturating_add(each * count));
+        }
+        units::combine(&mut most, free, u64::min);
+        self.obstacle(Site::Pool(pool), free, &most)
+    }
+
+    pub(crate) fn obstacle_under_limits(&self) -> Option<&'a Entry> {
+        self.cache.limits_of(self.job).iter().find_map(|&limit| {
+            let charge = self.cache.accounts.charge_of(&self.cache.jobs[self.job]);
+            self.obstacle(Site::Limit(limit), &self.cache.accounts.limit(limit).room(), &charge)
+        })
+    }
+
+    pub(crate) fn allows(&self, pool: PoolId) -> bool {
+        self.cache.cluster.pool(pool).is_none() || self.obstacle_on(pool.index()).is_none()
+    }
+
+    /// Whether it is quick to see that the job may use every pool.
+    pub(crate) fn allows_all(&self) -> bool {
+        let mut sites = self.reservations.table.sites();
+        let is_open = |site| !matches!(site, Site::Pool(pool) if self.obstacle_on(pool).is_some());
+        sites.len() <= FEW_SITES && sites.all(is_open)
+    }
+
+    /// Whether it might pass any reservation but its own.
+    pub(crate) fn passes_any(&self) -> bool {
+        let holders = &self.reservations.holders;
+        holders.len() > FEW_SITES
+            || holders.classes().any(|it| Some(it) != self.class && self.passes(it))
+    }
+}

@@ -1,0 +1,239 @@
+//! Reservations that the host makes ahead of time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use apportion_engine::PoolId;
+
+use super::access::is_under;
+use super::forecast::{Belief, Forecaster};
+use super::table::{Entry, Owner, Site, Table};
+use crate::cache::{Cache, Shape};
+use crate::config::path;
+use crate::model::keys::EntryKey;
+use crate::model::reservation::{Extent, Reservation, ReservationError, ReservationId};
+use crate::model::units::{self, UNLIMITED, Units};
+
+struct Advance {
+    time: Range<Duration>,
+    queue: Option<Arc<str>>,
+    /// `None` if it is for whole pools.
+    shape: Option<Arc<Shape>>,
+    /// By pool. It has no amounts where it is for the whole.
+    needs: BTreeMap<usize, (PoolId, Option<Units>)>,
+    entry: EntryKey,
+}
+
+#[derive(Default)]
+pub(super) struct Advances {
+    all: BTreeMap<ReservationId, Advance>,
+    /// The beginnings and ends that are still to come.
+    moments: BTreeSet<(Duration, ReservationId)>,
+    made: u64,
+}
+
+impl Advances {
+    pub(super) fn next_moment(&self) -> Option<Duration> {
+        self.moments.first().map(|&(time, _)| time)
+    }
+
+    /// The queues that have reservations, and whether each has begun.
+    pub(super) fn queues(&self, now: Duration) -> impl Iterator<Item = (&str, bool)> {
+        self.all.values().filter_map(move |it| Some((it.queue.as_deref()?, it.time.start <= now)))
+    }
+
+    pub(super) fn add(
+        &mut self,
+        cache: &mut Cache,
+        table: &mut Table,
+        reservation: Reservation,
+    ) -> Result<ReservationId, ReservationError> {
+        let mut advance = Advance::new(cache, table, reservation).map_err(ReservationError)?;
+        let id = ReservationId(self.made);
+        self.made += 1;
+        self.moments.extend([(advance.time.start, id), (advance.time.end, id)]);
+        advance.enter(cache, table, id);
+        self.all.insert(id, advance);
+        Ok(id)
+    }
+
+    pub(super) fn remove(
+        &mut self,
+        cache: &mut Cache,
+        table: &mut Table,
+        id: ReservationId,
+    ) -> bool {
+        let Some(Advance { time, entry, .. }) = self.all.remove(&id) else { return false };
+        self.moments.remove(&(time.start, id));
+        self.moments.remove(&(time.end, id));
+        table.remove(entry, &mut cache.cluster);
+        true
+    }
+
+    /// Begins and ends those whose time has come. Returns whether there were any.
+    pub(super) fn advance(&mut self, cache: &mut Cache, table: &mut Table) -> bool {
+        let mut any = false;
+        while let Some(&(time, id)) = self.moments.first().filter(|it| it.0 <= cache.now()) {
+            self.moments.pop_first();
+            any = true;
+            let advance = &self.all[&id];
+            if time == advance.time.end {
+                self.remove(cache, table, id);
+                continue;
+            }
+            for &pool in advance.needs.keys() {
+                advance.count(cache, table, pool);
+                cache.cluster.mark_changed(pool);
+            }
+        }
+        any
+    }
+
+    /// Counts the jobs on a pool again.
+    pub(super) fn recount(&self, cache: &Cache, table: &mut Table, pool: usize) {
+        if !self.all.is_empty() {
+            let ids = table.at(Site::Pool(pool)).filter_map(|(entry, _)| match entry.owner {
+                Owner::Advance(id, _) => Some(id),
+                _ => None,
+            });
+            ids.collect::<Vec<_>>().iter().for_each(|id| self.all[id].count(cache, table, pool));
+        }
+    }
+
+    /// Drops the pools that have gone, and moves an amount that was on one if it can.
+    pub(super) fn repair(&mut self, cache: &mut Cache, table: &mut Table) {
+        for (&id, advance) in &mut self.all {
+            let count = advance.needs.len();
+            advance.needs.retain(|_, (pool, _)| cache.cluster.pool(*pool).is_some());
+            if advance.needs.len() < count {
+                table.remove(advance.entry, &mut cache.cluster);
+                advance.place(cache, table);
+                advance.enter(cache, table, id);
+            }
+        }
+    }
+
+    pub(super) fn enter_all(&mut self, cache: &Cache, table: &mut Table) {
+        self.all.iter_mut().for_each(|(&id, advance)| advance.enter(cache, table, id));
+    }
+}
+
+impl Advance {
+    fn new(
+        cache: &mut Cache,
+        table: &Table,
+        Reservation { room, time, queue }: Reservation,
+    ) -> Result<Self, String> {
+        let queue: Option<Arc<str>> = queue.map(|queue| path::normalize(&queue).into());
+        if time.is_empty() || time.end <= cache.now() {
+            return Err(format!(
+                "the time from {:?} to {:?} is empty or past",
+                time.start, time.end
+            ));
+        }
+        if let Some(path) = queue.as_deref().filter(|it| cache.queues.status(it).is_none()) {
+            path::check(path)?;
+            if !cache.queues.may_create(&cache.engine, path) {
+                return Err(format!("there is no queue {path:?}"));
+            }
+        }
+        let mut advance =
+            Self { time, queue, shape: None, needs: BTreeMap::new(), entry: EntryKey::default() };
+        match room {
+            Extent::Pools(pools) if pools.is_empty() => return Err("it names no pool".to_owned()),
+            Extent::Pools(pools) => {
+                pools.into_iter().try_for_each(|pool| advance.add_pool(cache, table, pool))?
+            }
+            Extent::Amount(request) if !cache.engine.owns(&request) => {
+                return Err("its request is another engine's".to_owned());
+            }
+            Extent::Amount(request) => {
+                let shape = advance.shape.insert(cache.shape(request));
+                shape.could_fit(&cache.engine, &mut cache.cluster).map_err(|it| it.to_string())?;
+                if !advance.place(cache, table) {
+                    return Err("other reservations, cordons or other users' leases leave no room"
+                        .to_owned());
+                }
+            }
+        }
+        Ok(advance)
+    }
+
+    fn add_pool(&mut self, cache: &Cache, table: &Table, pool: PoolId) -> Result<(), String> {
+        cache
+            .cluster
+            .pool(pool)
+            .ok_or_else(|| format!("{pool} was removed, or belongs to another engine"))?;
+        // Maintenance takes precedence, but two queues cannot both have a pool.
+        let mut others = table.at(Site::Pool(pool.index())).filter(|_| self.queue.is_some());
+        if let Some((Entry { owner: Owner::Advance(other, _), .. }, _)) =
+            others.find(|it| self.meets(it.0))
+        {
+            return Err(format!("{pool} is in {other} for some of that time"));
+        }
+        self.needs.insert(pool.index(), (pool, None));
+        Ok(())
+    }
+
+    /// Whether `entry` is another advance reservation, for some of the same time.
+    fn meets(&self, entry: &Entry) -> bool {
+        matches!(entry.owner, Owner::Advance(..))
+            && entry.from < Some(self.time.end)
+            && entry.until > Some(self.time.start)
+    }
+
+    fn place(&mut self, cache: &Cache, table: &Table) -> bool {
+        let Some(shape) = &self.shape else { return false };
+        let balance = |pool| {
+            Some(table.balance(
+                Site::Pool(pool),
+                units::copy(cache.cluster.at(pool).free()),
+                |it| self.meets(it),
+            ))
+        };
+        let forecaster = Forecaster { cache, shape, balance: &balance };
+        let in_time = forecaster.run(Belief::Until(self.time.start), None);
+        let Some(prospect) = in_time.or_else(|| forecaster.run(Belief::Doubting, None)) else {
+            return false;
+        };
+        let needs = prospect.needs.into_iter();
+        self.needs = needs
+            .filter_map(|(pool, need, _)| Some((pool, (cache.cluster.at(pool).id()?, Some(need)))))
+            .collect();
+        true
+    }
+
+    fn enter(&mut self, cache: &Cache, table: &mut Table, id: ReservationId) {
+        let owner = Owner::Advance(id, self.queue.clone());
+        self.entry = table.insert(owner, Some(self.time.start), Some(self.time.end));
+        self.needs.keys().for_each(|&pool| self.count(cache, table, pool));
+    }
+
+    /// Its queue's jobs use up an amount, and those that end in time give theirs back.
+    fn count(&self, cache: &Cache, table: &mut Table, pool: usize) {
+        let (kept, (id, amount)) = (table.keep(self.entry, Site::Pool(pool)), &self.needs[&pool]);
+        let Some(amount) = amount else {
+            kept.need = Units::from_elem(UNLIMITED, cache.cluster.capacity().len());
+            return;
+        };
+        (kept.need, kept.returning) =
+            (amount.clone(), units::zeros(cache.cluster.capacity().len()));
+        for job in cache.jobs.on(pool).map(|job| &cache.jobs[job]) {
+            let is_in_time =
+                job.end().is_some_and(|end| cache.now() < end && end <= self.time.start);
+            let is_its_own = self
+                .queue
+                .as_ref()
+                .is_some_and(|it| is_under(&cache.queues[job.home.leaf].path, it));
+            for (_, amounts) in job.holdings().filter(|(it, _)| it == id) {
+                if is_in_time {
+                    units::add(&mut kept.returning, amounts);
+                } else if is_its_own {
+                    units::sub(&mut kept.need, amounts);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Who becomes a holder, and who ceases to be one.
+
+use std::collections::VecDeque;
+
+use super::rooms::{Rooms, could_ever_use};
+use super::table::{Owner, Site};
+use super::{Passing, Reservations};
+use crate::backlog::Backlog;
+use crate::backlog::index::need;
+use crate::cache::Cache;
+use crate::model::keys::{ClassKey, JobKey, Key, LimitKey};
+use crate::model::units;
+
+/// A review takes a whole forecast, so only a few are begun in one round.
+const REVIEWS: usize = 4;
+
+impl Reservations {
+    /// The senior holder that could use a pool, of those that `accepts` wants.
+    pub(super) fn holder_for(
+        &self,
+        cache: &Cache,
+        backlog: &Backlog,
+        pool: usize,
+        accepts: impl Fn(ClassKey) -> bool,
+    ) -> Option<ClassKey> {
+        let accepts = |class| {
+            let class = ClassKey::new(class);
+            let could_use = |job: JobKey| cache.jobs[job].shape.could_use(&cache.cluster, pool);
+            backlog.first_of(class).is_some_and(could_use) && accepts(class)
+        };
+        self.holders.index().first(could_ever_use(cache, pool), accepts).map(ClassKey::new)
+    }
+
+    pub(crate) fn take_vacant(&mut self) -> Vec<usize> {
+        std::mem::take(&mut self.vacant)
+    }
+
+    /// Makes a holder of the class that is `first` in line for a pool, unless the pool has one that it
+    /// may not pass.
+    pub(crate) fn offer(
+        &mut self,
+        cache: &mut Cache,
+        backlog: &mut Backlog,
+        pool: usize,
+        first: ClassKey,
+    ) {
+        let Some(job) = backlog.first_of(first).filter(|_| !self.waits_for_pools(first)) else {
+            return;
+        };
+        let access = self.access(cache, backlog, job, Passing::AsFirst);
+        if self.table.holder_on(pool).is_some_and(|it| !access.passes(it))
+            || self
+                .holder_for(cache, backlog, pool, |it| !self.is_stalled(it) && !access.passes(it))
+                .is_some()
+        {
+            return;
+        }
+        let is_replaced = |class| {
+            let holder = self.holders.get(class).filter(|it| !it.is_firm);
+            holder
+                .and_then(|it| it.origin)
+                .is_some_and(|it| cache.jobs[job].shape.could_use(&cache.cluster, it))
+        };
+        if let Some(replaced) = self.holder_for(cache, backlog, pool, is_replaced) {
+            self.dismiss(cache, backlog, replaced);
+        }
+        let holder = self.holders.appoint(first);
+        (holder.origin, holder.is_firm) =
+            (Some(pool), holder.is_firm || !backlog.rules().is_fair());
+        self.tentative.extend((!holder.is_firm).then_some(first));
+        self.wait_for_pools(cache, backlog, first);
+    }
+
+    fn wait_for_pools(&mut self, cache: &mut Cache, backlog: &mut Backlog, class: ClassKey) {
+        let limits = self.holders.get_mut(class).map(|it| std::mem::take(&mut it.limits));
+        limits.into_iter().flatten().for_each(|entry| self.table.remove(entry, &mut cache.cluster));
+        self.wake_lines(backlog);
+        self.holders.file(class, &backlog.need(cache, class));
+    }
+
+    /// Keeps the room that comes free under a limit for a class that found too little.
+    pub(crate) fn wait_for_limit(
+        &mut self,
+        cache: &mut Cache,
+        backlog: &mut Backlog,
+        class: ClassKey,
+        limit: LimitKey,
+    ) {
+        let Some(job) = backlog.first_of(class) else { return };
+        if self.waits_for_pools(class) {
+            self.dismiss(cache, backlog, class);
+        }
+        let due = backlog.rules().backfills().then(|| cache.when_within(job, limit)).flatten();
+        let entry = self.table.insert(Owner::Waiter(class), due, None);
+        self.table.keep(entry, Site::Limit(limit)).need =
+            cache.accounts.charge_of(&cache.jobs[job]);
+        self.holders.appoint(class).limits.push(entry);
+    }
+
+    /// Acts on room that has come free under a limit.
+    pub(crate) fn review_limit(
+        &mut self,
+        cache: &mut Cache,
+        backlog: &mut Backlog,
+        limit: LimitKey,
+    ) {
+        backlog.wake(limit);
+        let Some(class) = self.table.waiter_for(limit) else { return };
+        let is_within = backlog.first_of(class).is_some_and(|job| cache.is_within_limits(job));
+        let was_firm =
+            self.holders.get_mut(class).is_some_and(|it| std::mem::replace(&mut it.is_firm, true));
+        if is_within && was_firm && backlog.rules().backfills() {
+            self.wait_for_pools(cache, backlog, class);
+            self.released.push(class);
+        } else if is_within {
+            self.dismiss(cache, backlog, class);
+        }
+    }
+
+    /// Ends the waits for limits that a job which has just arrived has a better right to.
+    pub(crate) fn challenge(&mut self, cache: &mut Cache, backlog: &mut Backlog, job: JobKey) {
+        for at in 0..cache.limits_of(job).len() {
+            let is_outranked = |&class: &_| {
+                backlog.first_of(class).is_some_and(|it| backlog.rules().outranks(cache, job, it))
+            };
+            if let Some(class) =
+                self.table.waiter_for(cache.limits_of(job)[at]).filter(is_outranked)
+            {
+                self.dismiss(cache, backlog, class);
+            }
+        }
+    }
+
+    /// Gives up whatever is kept for a job that is about to leave the backlog.
+    #[inline]
+    pub(crate) fn forget(&mut self, cache: &mut Cache, backlog: &mut Backlog, job: JobKey) {
+        let is_holder =
+            |&class: &_| self.holders.get(class).is_some() && backlog.first_of(class) == Some(job);
+        if let Some(class) = backlog.class_of(job).filter(is_holder) {
+            self.dismiss(cache, backlog, class);
+            self.crowded_out.drain(..).for_each(|class| backlog.set_reservable(class, true));
+        }
+    }
+
+    pub(crate) fn dismiss(&mut self, cache: &mut Cache, backlog: &mut Backlog, class: ClassKey) {
+        let Some(holder) = self.holders.remove(class) else { return };
+        holder
+            .limits
+            .into_iter()
+            .chain(holder.entry)
+            .for_each(|it| self.table.remove(it, &mut cache.cluster));
+        self.vacant.extend(holder.origin);
+        self.wake_lines(backlog);
+    }
+
+    /// Dismisses a holder that no room can be kept for, so that the next in line can have some.
+    pub(crate) fn give_up(&mut self, cache: &mut Cache, backlog: &mut Backlog, class: ClassKey) {
+        self.dismiss(cache, backlog, class);
+        backlog.set_reservable(class, false);
+        match self.table.entries().any(|entry| matches!(entry.owner, Owner::Holder(_))) {
+            true => self.crowded_out.push(class),
+            false => self.unreservable.push_back(class),
+        }
+    }
+
+    /// Lets up to `count` of the classes that were given up on try again.
+    pub(crate) fn retry_unreservable(&mut self, backlog: &mut Backlog, count: usize) {
+        let next = || self.unreservable.pop_front().or_else(|| self.crowded_out.pop());
+        std::iter::from_fn(next).take(count).for_each(|class| backlog.set_reservable(class, true));
+    }
+
+    pub(super) fn wake_lines(&mut self, backlog: &mut Backlog) {
+        std::iter::from_fn(|| self.table.pop_freed_limit()).for_each(|limit| backlog.wake(limit));
+    }
+
+    /// Begins a round, and returns the holders to try before anyone else. `has_grown` says that room has
+    /// come free.
+    pub(crate) fn begin_round(
+        &mut self,
+        cache: &mut Cache,
+        backlog: &mut Backlog,
+        has_grown: bool,
+    ) -> VecDeque<ClassKey> {
+        while let Some(class) = self.tentative.pop_if(|_| has_grown) {
+            let Some(holder) =
+                self.holders.get_mut(class).filter(|it| it.waits_for_pools() && !it.is_firm)
+            else {
+                continue;
+            };
+            let fits = |job: JobKey| {
+                units::fits(&cache.jobs[job].shape.total, cache.cluster.free())
+                    && cache.claim(job).dry_run().is_ok()
+            };
+            holder.is_firm = !backlog.first_of(class).is_some_and(fits);
+            if !holder.is_firm {
+                self.dismiss(cache, backlog, class);
+            }
+        }
+        for _ in 0..REVIEWS {
+            let Some(class) = self.holders.due_for_review(cache.now()) else { break };
+            self.make_stale(cache, class);
+        }
+        self.wake_lines(backlog);
+        let mut ready = std::mem::take(&mut self.released);
+        if self.holders.len() > 0 && !cache.cluster.changed().is_empty() {
+            let rooms = Rooms::new(cache, None);
+            let may_fit = |need: &[u64]| {
+                units::fits(need::total(need), cache.cluster.free()) && rooms.admit(need)
+            };
+            self.holders.index().each(may_fit, |class| ready.push(ClassKey::new(class)));
+        }
+        ready.retain(|&class| self.holders.get(class).is_some_and(|it| it.is_firm));
+        ready.sort_by_key(|&class| self.holders.get(class).map(|it| it.seniority));
+        ready.dedup();
+        ready.into()
+    }
+}

@@ -1,0 +1,112 @@
+//! The waiting jobs that room is kept for. Each is the first of its class.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::plan::Plan;
+use crate::backlog::index::{Index, Rank, Ticket};
+use crate::model::keys::{ClassKey, EntryKey, Key};
+
+#[derive(Default)]
+pub(super) struct Holder {
+    pub(super) seniority: u64,
+    /// Set once a release has not been enough for it. Until then the usual order serves it well enough.
+    pub(super) is_firm: bool,
+    /// A pool for which it was first in line.
+    pub(super) origin: Option<usize>,
+    /// Either it waits for limits, or it has a plan for pools, whose entry is absent while it is stale.
+    pub(super) limits: SmallVec<[EntryKey; 1]>,
+    pub(super) entry: Option<EntryKey>,
+    pub(super) plan: Plan,
+    ticket: Option<Ticket>,
+}
+
+impl Holder {
+    pub(super) fn waits_for_pools(&self) -> bool {
+        self.ticket.is_some()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Holders {
+    all: BTreeMap<ClassKey, Holder>,
+    /// Those that wait for pools, by need and by seniority.
+    index: Index,
+    /// Of those, the ones that have no entry, by seniority; and the others by when to review them.
+    stale: BTreeSet<(u64, ClassKey)>,
+    reviews: BTreeSet<(Duration, ClassKey)>,
+    appointed: u64,
+}
+
+impl Holders {
+    pub(super) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub(super) fn classes(&self) -> impl Iterator<Item = ClassKey> {
+        self.all.keys().copied()
+    }
+
+    #[inline]
+    pub(super) fn get(&self, class: ClassKey) -> Option<&Holder> {
+        self.all.get(&class)
+    }
+
+    pub(super) fn get_mut(&mut self, class: ClassKey) -> Option<&mut Holder> {
+        self.all.get_mut(&class)
+    }
+
+    pub(super) fn index(&self) -> &Index {
+        &self.index
+    }
+
+    pub(super) fn appoint(&mut self, class: ClassKey) -> &mut Holder {
+        self.appointed += 1;
+        self.all
+            .entry(class)
+            .or_insert_with(|| Holder { seniority: self.appointed, ..Holder::default() })
+    }
+
+    /// Has a holder wait for pools, with this need.
+    pub(super) fn file(&mut self, class: ClassKey, need: &[u64]) {
+        let Some(holder) = self.all.get_mut(&class) else { return };
+        let rank = Rank { arrival: holder.seniority, ..Rank::default() };
+        self.index.put(&mut holder.ticket, class.index(), Some((rank, need)));
+        self.stale.extend(holder.entry.is_none().then_some((holder.seniority, class)));
+    }
+
+    pub(super) fn remove(&mut self, class: ClassKey) -> Option<Holder> {
+        let mut holder = self.all.remove(&class)?;
+        self.index.put(&mut holder.ticket, class.index(), None);
+        self.stale.remove(&(holder.seniority, class));
+        self.reviews.remove(&(holder.plan.review_at(), class));
+        Some(holder)
+    }
+
+    /// Takes away a holder's entry, until it is planned again.
+    pub(super) fn make_stale(&mut self, class: ClassKey) -> Option<EntryKey> {
+        let holder = self.all.get_mut(&class)?;
+        let entry = holder.entry.take()?;
+        self.reviews.remove(&(holder.plan.review_at(), class));
+        self.stale.insert((holder.seniority, class));
+        Some(entry)
+    }
+
+    /// The senior stale holder, other than `except`.
+    pub(super) fn first_stale(&self, except: Option<ClassKey>) -> Option<ClassKey> {
+        self.stale.iter().map(|&(_, class)| class).find(|&class| Some(class) != except)
+    }
+
+    pub(super) fn set_plan(&mut self, class: ClassKey, plan: Plan, entry: EntryKey) {
+        let Some(holder) = self.all.get_mut(&class) else { return };
+        self.stale.remove(&(holder.seniority, class));
+        self.reviews.insert((plan.review_at(), class));
+        (holder.plan, holder.entry) = (plan, Some(entry));
+    }
+
+    pub(super) fn due_for_review(&self, now: Duration) -> Option<ClassKey> {
+        self.reviews.first().filter(|&&(time, _)| time < now).map(|&(_, class)| class)
+    }
+}

@@ -1,0 +1,150 @@
+//! Room that is kept: for waiting jobs, for preemptors, and for advance reservations.
+//!
+//! All of it is in one [`Table`], and an [`access::Access`] reads that for one job.
+//!
+//! A waiting job becomes a *holder* by being first in line for some pool, so there are several where
+//! jobs want different pools. Its pools are chosen only once another job could take the room. A job
+//! that is first in its line but over a limit becomes a holder too, and the room under that limit is
+//! kept for it.
+
+mod access;
+mod advance;
+mod appoint;
+mod forecast;
+mod holders;
+mod plan;
+mod rooms;
+mod table;
+mod upkeep;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+pub(crate) use self::access::{Access, Passing};
+use self::advance::Advances;
+use self::holders::Holders;
+use self::plan::Plan;
+pub(crate) use self::rooms::{ROOMS, Refusals, Rooms, could_ever_use};
+pub(crate) use self::table::{Balance, Entry, Owner, Site, Table};
+use crate::backlog::Backlog;
+use crate::cache::Cache;
+use crate::model::job::JobId;
+use crate::model::keys::{ClassKey, QueueKey};
+use crate::model::reservation::{Reservation, ReservationError, ReservationId};
+
+#[derive(Default)]
+pub(crate) struct Reservations {
+    table: Table,
+    holders: Holders,
+    advances: Advances,
+    /// The holders of pools that are not yet firm.
+    tentative: Vec<ClassKey>,
+    /// The holders whose limits now have room for them.
+    released: Vec<ClassKey>,
+    /// Pools that may have nobody first in line for them.
+    vacant: Vec<usize>,
+    /// Classes for which no room could be kept: because of other holders; or because of other users'
+    /// leases, cordons or advance reservations. Like the lists above, these may name a class that is gone.
+    crowded_out: Vec<ClassKey>,
+    unreservable: VecDeque<ClassKey>,
+    /// The firm holders from before the backlog was built again.
+    suspended: Vec<(JobId, Plan)>,
+}
+
+impl Reservations {
+    pub(crate) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    pub(crate) fn table_mut(&mut self) -> &mut Table {
+        &mut self.table
+    }
+
+    pub(crate) fn holders(&self) -> impl Iterator<Item = ClassKey> {
+        self.holders.classes()
+    }
+
+    pub(crate) fn waits_for_pools(&self, class: ClassKey) -> bool {
+        self.holders.get(class).is_some_and(|it| it.waits_for_pools())
+    }
+
+    /// A stalled holder keeps its pools, but is first in line for no other.
+    pub(crate) fn is_stalled(&self, class: ClassKey) -> bool {
+        self.holders.get(class).is_some_and(|it| it.plan.is_stalled)
+    }
+
+    /// Starts afresh for a new backlog. The firm holders [`resume`](Self::resume) once it is filled.
+    pub(crate) fn suspend(&mut self, cache: &Cache, backlog: &Backlog) {
+        let mut old = std::mem::take(self);
+        let mut classes: Vec<_> =
+            old.holders().filter(|&class| old.waits_for_pools(class)).collect();
+        classes.sort_by_key(|&class| old.holders.get(class).map(|it| it.seniority));
+        let firm = classes.into_iter().filter_map(|class| {
+            let holder = old.holders.remove(class).filter(|it| it.is_firm)?;
+            Some((cache.jobs[backlog.first_of(class)?].id, holder.plan))
+        });
+        old.suspended.extend(firm);
+        (self.suspended, self.advances) = (old.suspended, old.advances);
+    }
+
+    pub(crate) fn enter_advances(&mut self, cache: &Cache) {
+        self.advances.enter_all(cache, &mut self.table);
+    }
+
+    pub(crate) fn resume(&mut self, cache: &Cache, backlog: &Backlog) {
+        for (id, plan) in std::mem::take(&mut self.suspended) {
+            if let Some(class) = cache.jobs.find(id).and_then(|job| backlog.class_of(job)) {
+                let holder = self.holders.appoint(class);
+                (holder.is_firm, holder.plan) = (true, plan);
+                self.holders.file(class, &backlog.need(cache, class));
+            }
+        }
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        cache: &mut Cache,
+        reservation: Reservation,
+    ) -> Result<ReservationId, ReservationError> {
+        let id = self.advances.add(cache, &mut self.table, reservation)?;
+        for class in self.holders().collect::<Vec<_>>() {
+            self.make_stale(cache, class);
+            self.holders.get_mut(class).into_iter().for_each(|it| it.plan = Plan::default());
+        }
+        Ok(id)
+    }
+
+    pub(crate) fn cancel(
+        &mut self,
+        cache: &mut Cache,
+        backlog: &mut Backlog,
+        id: ReservationId,
+    ) -> bool {
+        self.retry_unreservable(backlog, usize::MAX);
+        self.advances.remove(cache, &mut self.table, id)
+    }
+
+    pub(crate) fn next_due(&self) -> Option<Duration> {
+        self.advances.next_moment()
+    }
+
+    /// Begins and ends the advance reservations whose time has come. Returns whether there were any.
+    pub(crate) fn advance(&mut self, cache: &mut Cache, backlog: &mut Backlog) -> bool {
+        let any = self.advances.advance(cache, &mut self.table);
+        self.retry_unreservable(backlog, if any { usize::MAX } else { 0 });
+        any
+    }
+
+    /// Whether any advance reservation is for a queue, which makes room depend on whose job it is.
+    pub(crate) fn favours_queues(&self) -> bool {
+        self.advances.queues(Duration::ZERO).next().is_some()
+    }
+
+    /// Whether an advance reservation has begun for `leaf`.
+    pub(crate) fn serves(&self, cache: &Cache, leaf: QueueKey) -> bool {
+        let mut queues = self.advances.queues(cache.now());
+        queues.any(|(queue, has_begun)| {
+            has_begun && access::is_under(&cache.queues[leaf].path, queue)
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! Keeping the holders' entries true as jobs start and end.
+
+use std::time::Duration;
+
+use apportion_engine::PoolId;
+
+use super::forecast::Forecaster;
+use super::plan::Plan;
+use super::table::{Owner, Site};
+use super::{Passing, Reservations};
+use crate::backlog::Backlog;
+use crate::cache::Cache;
+use crate::model::keys::{ClassKey, JobKey};
+use crate::model::units::{self, UNLIMITED};
+
+impl Reservations {
+    pub(super) fn make_stale(&mut self, cache: &mut Cache, class: ClassKey) {
+        if let Some(entry) = self.holders.make_stale(class) {
+            self.table.remove(entry, &mut cache.cluster);
+        }
+    }
+
+    /// Notes that a pool has changed in some way that no plan foresaw.
+    pub(crate) fn disturb(&mut self, cache: &mut Cache, pool: usize) {
+        if let Some(class) = self.table.holder_on(pool) {
+            self.make_stale(cache, class);
+            self.holders.get_mut(class).into_iter().for_each(|it| it.plan.is_stalled = false);
+        }
+        self.advances.recount(cache, &mut self.table, pool);
+    }
+
+    /// Notes that a job has ended before its estimate, so that a holder may fit sooner on its pool.
+    pub(crate) fn hasten(&mut self, cache: &mut Cache, backlog: &Backlog, pool: usize) {
+        let has_a_time = |class| {
+            self.holders
+                .get(class)
+                .and_then(|it| it.plan.prospect())
+                .is_some_and(|it| it.is_certain)
+        };
+        if let Some(class) = self.holder_for(cache, backlog, pool, has_a_time) {
+            self.make_stale(cache, class);
+        }
+    }
+
+    pub(crate) fn reshape(&mut self, cache: &mut Cache, backlog: &mut Backlog, is_wider: bool) {
+        self.advances.repair(cache, &mut self.table);
+        self.retry_unreservable(backlog, usize::MAX);
+        let widened = self.holders().filter(|&class| is_wider && self.waits_for_pools(class));
+        widened
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|it| self.holders.file(it, &backlog.need(cache, it)));
+    }
+
+    /// Notes a job's start. If it ends in time it is counted on, and if it took kept room, that plan is stale.
+    #[inline]
+    pub(crate) fn count_start(&mut self, cache: &mut Cache, job: JobKey) {
+        if self.table.is_empty() {
+            return;
+        }
+        let (record, mut overdrawn) = (&cache.jobs[job], Vec::new());
+        for (id, amounts) in record.holdings().filter(|&(id, _)| cache.cluster.pool(id).is_some()) {
+            let pool = id.index();
+            if let Some((class, entry)) =
+                self.table.holder_on(pool).and_then(|it| Some((it, self.holders.get(it)?.entry?)))
+            {
+                let is_in_time = !self.table.entry(entry).is_overrun_by(record.end());
+                let kept = self.table.keep(entry, Site::Pool(pool));
+                if is_in_time {
+                    units::accumulate(&mut kept.returning, amounts);
+                } else {
+                    let (owed, free) =
+                        (units::minus(&kept.need, &kept.returning), cache.cluster.at(pool).free());
+                    let is_short =
+                        |lane: usize| amounts[lane] > 0 && owed.get(lane) > Some(&free[lane]);
+                    overdrawn.extend((0..amounts.len()).any(is_short).then_some(class));
+                }
+            }
+            self.advances.recount(cache, &mut self.table, pool);
+        }
+        overdrawn.into_iter().for_each(|class| self.make_stale(cache, class));
+    }
+
+    /// Whether a job that was granted `pools` took the very devices or ids that a holder needs. If so,
+    /// the holder keeps all of those resources there.
+    pub(crate) fn check_grant(
+        &mut self,
+        cache: &Cache,
+        backlog: &Backlog,
+        job: JobKey,
+        passing: Passing,
+        pools: &[PoolId],
+    ) -> bool {
+        let (shape, mut is_spoilt, mut checked) = (&cache.jobs[job].shape, false, None);
+        for pool in pools.iter().map(|pool| pool.index()).filter(|_| !shape.is_simple) {
+            let Some(class) = self.table.holder_on(pool) else { continue };
+            let Some((holder, theirs)) = self.holders.get(class).zip(backlog.first_of(class))
+            else {
+                continue;
+            };
+            let Some((entry, prospect)) = holder.entry.zip(holder.plan.prospect()) else {
+                continue;
+            };
+            if !self
+                .access(cache, backlog, job, passing)
+                .is_bound_by(self.table.entry(entry), Site::Pool(pool))
+            {
+                continue;
+            }
+            let judge = || !prospect.still_holds(cache, &cache.jobs[theirs].shape, shape);
+            let spoils =
+                checked.filter(|&(it, _)| it == class).map_or_else(judge, |(_, spoils)| spoils);
+            checked = Some((class, spoils));
+            if spoils {
+                let need = &mut self.table.keep(entry, Site::Pool(pool)).need;
+                need.resize(cache.cluster.capacity().len(), 0);
+                let before = need.clone();
+                match &shape.itemized[..] {
+                    [] => need.fill(UNLIMITED),
+                    lanes => lanes.iter().for_each(|&lane| need[lane] = UNLIMITED),
+                }
+                is_spoilt |= *need != before;
+            }
+        }
+        is_spoilt
+    }
+
+    /// Whether any holder but `class` has yet to be planned.
+    #[inline]
+    pub(crate) fn needs_planning(&self, class: Option<ClassKey>) -> bool {
+        self.holders.first_stale(class).is_some()
+    }
+
+    /// Gives each holder an entry, or gives up on it.
+    pub(crate) fn plan_all(&mut self, cache: &mut Cache, backlog: &mut Backlog) {
+        cache.jobs.sort_endings();
+        while let Some(class) = self.holders.first_stale(None) {
+            let Some(job) = backlog.first_of(class).filter(|&job| cache.is_within_limits(job))
+            else {
+                self.dismiss(cache, backlog, class);
+                continue;
+            };
+            let mut plan = self
+                .holders
+                .get_mut(class)
+                .map(|it| std::mem::take(&mut it.plan))
+                .unwrap_or_default();
+            self.renew(cache, backlog, job, &mut plan);
+            let Some(prospect) = plan.prospect() else {
+                self.give_up(cache, backlog, class);
+                continue;
+            };
+            let entry = self.table.insert(Owner::Holder(class), prospect.due, None);
+            for (pool, need, returning) in &prospect.needs {
+                if let Some(displaced) = self.table.holder_on(*pool) {
+                    self.give_up(cache, backlog, displaced);
+                }
+                let kept = self.table.keep(entry, Site::Pool(*pool));
+                (kept.need, kept.returning) = (units::copy(need), units::copy(returning));
+            }
+            for &limit in cache.limits_of(job) {
+                self.table.keep(entry, Site::Limit(limit)).need =
+                    cache.accounts.charge_of(&cache.jobs[job]);
+            }
+            if prospect.is_certain && prospect.due == Some(cache.now()) {
+                backlog.set_blocked(class, false);
+            }
+            self.holders.set_plan(class, plan, entry);
+        }
+        self.wake_lines(backlog);
+    }
+
+    fn renew(&self, cache: &Cache, backlog: &Backlog, job: JobKey, plan: &mut Plan) {
+        let access = self.access(cache, backlog, job, Passing::Lower);
+        let balance = |pool| {
+            let is_open = self.table.holder_on(pool).is_none_or(|other| access.passes(other));
+            is_open.then(|| {
+                access.balance(Site::Pool(pool), units::copy(cache.cluster.at(pool).free()))
+            })
+        };
+        plan.renew(Forecaster { cache, shape: &cache.jobs[job].shape, balance: &balance });
+    }
+
+    /// The pools of a holder's reservation and when it is due, as they are or as they would be planned.
+    pub(crate) fn outlook(
+        &self,
+        cache: &Cache,
+        backlog: &Backlog,
+        class: ClassKey,
+    ) -> (Vec<usize>, Option<Duration>) {
+        let Some((holder, job)) = self.holders.get(class).zip(backlog.first_of(class)) else {
+            return Default::default();
+        };
+        if !holder.waits_for_pools() {
+            let dues = holder.limits.iter().map(|&entry| self.table.entry(entry).from);
+            return (Vec::new(), dues.reduce(|a, b| a.zip(b).map(|(a, b)| a.max(b))).flatten());
+        }
+        let mut plan = holder.plan.clone();
+        if holder.entry.is_none() {
+            self.renew(cache, backlog, job, &mut plan);
+        }
+        plan.prospect().map(|it| (it.pools().collect(), it.due)).unwrap_or_default()
+    }
+}
