@@ -144,6 +144,7 @@ impl Cycle {
         let Some(grant) = grant.filter(Grant::is_new) else { return false };
         self.cache.cluster.count_evictions(leases.len());
         self.conclude(job, &leases);
+        self.disturb(&grant);
         self.start(job, grant);
         true
     }

@@ -49,7 +49,9 @@ impl Cycle {
         let began = self.recorder.begin();
         // A job that may pass a reservation goes elsewhere if it can.
         let granted = match self.grant(job, Passing::Nobody, turn, &[]) {
-            Err(_) if may_pass => self.grant(job, passing, turn, &[]),
+            Err(_) if may_pass => {
+                self.grant(job, passing, turn, &[]).inspect(|it| self.disturb(it))
+            }
             granted => granted,
         };
         self.recorder.end(Timed::Attempt, began);
@@ -79,6 +81,13 @@ impl Cycle {
         };
         self.reject(job, Rejection::invalid(cause));
         Outcome::Gone
+    }
+
+    /// Has the plans for a grant's pools made again, since it may have taken what they counted on.
+    pub(super) fn disturb(&mut self, grant: &Grant) {
+        let mut pools = pools_of(grant.placements());
+        pools.dedup();
+        pools.into_iter().for_each(|pool| self.reservations.disturb(&mut self.cache, pool.index()));
     }
 
     /// The class is tried again after any change, since no pool shows when its obstacle has gone.
@@ -150,7 +159,7 @@ impl Cycle {
 
     pub(super) fn run(&mut self, job: JobKey, grant: &Grant) {
         self.cache.start(job, grant.id(), grant.placements());
-        self.reservations.count_start(&mut self.cache, job);
+        self.reservations.count_start(&self.cache, job);
         let record = &self.cache.jobs[job];
         self.backlog.touch(&self.cache, record.home);
         // Another thread has added a pool during this pass, and may even have removed it again.

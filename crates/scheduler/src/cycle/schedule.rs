@@ -154,6 +154,8 @@ impl Cycle {
             .head
             .filter(|&it| !self.reservations.is_stalled(it))
             .and_then(|it| Some((it, self.backlog.first_of(it)?)));
+        head.into_iter()
+            .for_each(|(class, job)| self.reservations.set_head(&mut self.cache, class, job));
         let unappointed = head.filter(|&(class, _)| !self.reservations.waits_for_pools(class));
         let jobs: Vec<_> =
             unappointed.map(|(_, job)| job).into_iter().chain(self.backlog.untried()).collect();

@@ -84,7 +84,7 @@ impl<'a> Rights<'a> {
         {
             let (queue, mut with_job) = (&queues[key], queues[key].used.clone());
             let Some(parent) = queue.parent else { break };
-            [&queue.promised, total].map(|more| units::add(&mut with_job, more));
+            [&queue.promised, total].into_iter().for_each(|more| units::add(&mut with_job, more));
             for lane in (0..total.len()).filter(|&lane| total[lane].min(queue.guaranteed[lane]) > 0)
             {
                 standings[lane] = if with_job[lane] <= queue.guaranteed[lane] {

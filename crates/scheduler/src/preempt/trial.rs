@@ -66,7 +66,9 @@ impl<'a> Trial<'a> {
                     let (mut supply, mut demand) =
                         (limit.max.clone(), units::minus(&limit.used, leaving));
                     units::add(&mut demand, &need);
-                    [&mut supply, &mut demand, &mut need].map(|it| it.rotate_left(1));
+                    [&mut supply, &mut demand, &mut need]
+                        .into_iter()
+                        .for_each(|it| it.rotate_left(1));
                     (Balance { supply, demand }, need)
                 }
             };

@@ -94,7 +94,9 @@ impl Reservations {
         let entry = self.table.insert(Owner::Waiter(class), due, None);
         self.table.keep(entry, Site::Limit(limit)).need =
             cache.accounts.charge_of(&cache.jobs[job]);
-        self.holders.appoint(class).limits.push(entry);
+        let holder = self.holders.appoint(class);
+        holder.limits.push(entry);
+        holder.has_waited_for_limit = true;
     }
 
     /// Acts on room that has come free under a limit.
@@ -105,15 +107,20 @@ impl Reservations {
         limit: LimitKey,
     ) {
         backlog.wake(limit);
-        let Some(class) = self.table.waiter_for(limit) else { return };
-        let is_within = backlog.first_of(class).is_some_and(|job| cache.is_within_limits(job));
-        let was_firm =
-            self.holders.get_mut(class).is_some_and(|it| std::mem::replace(&mut it.is_firm, true));
-        if is_within && was_firm && backlog.rules().backfills() {
-            self.wait_for_pools(cache, backlog, class);
-            self.released.push(class);
-        } else if is_within {
-            self.dismiss(cache, backlog, class);
+        let others = self.watchers.remove(&limit).into_iter().flatten();
+        for class in self.table.waiter_for(limit).into_iter().chain(others) {
+            let holder = self.holders.get_mut(class).filter(|it| !it.limits.is_empty());
+            let Some((holder, job)) = holder.zip(backlog.first_of(class)) else { continue };
+            let was_firm = std::mem::replace(&mut holder.is_firm, true);
+            match cache.limits_of(job).iter().find(|&&limit| cache.is_short_of(job, limit)) {
+                Some(&short) if self.table.waiter_for(short) == Some(class) => {}
+                Some(&short) => _ = self.watchers.entry(short).or_default().insert(class),
+                None if was_firm && backlog.rules().backfills() => {
+                    self.wait_for_pools(cache, backlog, class);
+                    self.released.push(class);
+                }
+                None => self.dismiss(cache, backlog, class),
+            }
         }
     }
 

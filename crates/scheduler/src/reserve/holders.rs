@@ -14,6 +14,7 @@ pub(super) struct Holder {
     pub(super) seniority: u64,
     /// Set once a release has not been enough for it. Until then the usual order serves it well enough.
     pub(super) is_firm: bool,
+    pub(super) has_waited_for_limit: bool,
     /// A pool for which it was first in line.
     pub(super) origin: Option<usize>,
     /// Either it waits for limits, or it has a plan for pools, whose entry is absent while it is stale.
@@ -37,6 +38,7 @@ pub(super) struct Holders {
     /// Of those, the ones that have no entry, by seniority; and the others by when to review them.
     stale: BTreeSet<(u64, ClassKey)>,
     reviews: BTreeSet<(Duration, ClassKey)>,
+    alarms: BTreeSet<(Duration, ClassKey)>,
     appointed: u64,
 }
 
@@ -82,6 +84,7 @@ impl Holders {
         self.index.put(&mut holder.ticket, class.index(), None);
         self.stale.remove(&(holder.seniority, class));
         self.reviews.remove(&(holder.plan.review_at(), class));
+        holder.plan.alarm().map(|time| self.alarms.remove(&(time, class)));
         Some(holder)
     }
 
@@ -90,6 +93,7 @@ impl Holders {
         let holder = self.all.get_mut(&class)?;
         let entry = holder.entry.take()?;
         self.reviews.remove(&(holder.plan.review_at(), class));
+        holder.plan.alarm().map(|time| self.alarms.remove(&(time, class)));
         self.stale.insert((holder.seniority, class));
         Some(entry)
     }
@@ -103,7 +107,12 @@ impl Holders {
         let Some(holder) = self.all.get_mut(&class) else { return };
         self.stale.remove(&(holder.seniority, class));
         self.reviews.insert((plan.review_at(), class));
+        self.alarms.extend(plan.alarm().map(|time| (time, class)));
         (holder.plan, holder.entry) = (plan, Some(entry));
+    }
+
+    pub(super) fn next_alarm(&self) -> Option<Duration> {
+        self.alarms.first().map(|&(time, _)| time)
     }
 
     pub(super) fn due_for_review(&self, now: Duration) -> Option<ClassKey> {

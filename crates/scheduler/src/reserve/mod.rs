@@ -17,7 +17,7 @@ mod rooms;
 mod table;
 mod upkeep;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 pub(crate) use self::access::{Access, Passing};
@@ -29,7 +29,7 @@ pub(crate) use self::table::{Balance, Entry, Owner, Site, Table};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
 use crate::model::job::JobId;
-use crate::model::keys::{ClassKey, QueueKey};
+use crate::model::keys::{ClassKey, LimitKey, QueueKey};
 use crate::model::reservation::{Reservation, ReservationError, ReservationId};
 
 #[derive(Default)]
@@ -41,6 +41,8 @@ pub(crate) struct Reservations {
     tentative: Vec<ClassKey>,
     /// The holders whose limits now have room for them.
     released: Vec<ClassKey>,
+    /// The holders of one limit that are short of another, by that other.
+    watchers: BTreeMap<LimitKey, BTreeSet<ClassKey>>,
     /// Pools that may have nobody first in line for them.
     vacant: Vec<usize>,
     /// Classes for which no room could be kept: because of other holders; or because of other users'
@@ -49,6 +51,7 @@ pub(crate) struct Reservations {
     unreservable: VecDeque<ClassKey>,
     /// The firm holders from before the backlog was built again.
     suspended: Vec<(JobId, Plan)>,
+    head: Option<JobId>,
 }
 
 impl Reservations {
@@ -125,14 +128,15 @@ impl Reservations {
     }
 
     pub(crate) fn next_due(&self) -> Option<Duration> {
-        self.advances.next_moment()
+        self.advances.next_moment().into_iter().chain(self.holders.next_alarm()).min()
     }
 
-    /// Begins and ends the advance reservations whose time has come. Returns whether there were any.
+    /// Begins and ends the advance reservations whose time has come. Returns whether there were any, or
+    /// a holder is due for review.
     pub(crate) fn advance(&mut self, cache: &mut Cache, backlog: &mut Backlog) -> bool {
         let any = self.advances.advance(cache, &mut self.table);
         self.retry_unreservable(backlog, if any { usize::MAX } else { 0 });
-        any
+        any || self.holders.due_for_review(cache.now()).is_some()
     }
 
     /// Whether any advance reservation is for a queue, which makes room depend on whose job it is.

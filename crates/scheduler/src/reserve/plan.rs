@@ -46,6 +46,15 @@ impl Plan {
         self.review_at
     }
 
+    /// When a gang's plan must be reviewed even if nothing else happens, lest its pools idle for ever.
+    pub(super) fn alarm(&self) -> Option<Duration> {
+        let prospect =
+            self.prospect.as_ref().filter(|it| it.needs.len() > 1 && !self.is_trimmed)?;
+        let from = prospect.due.filter(|_| prospect.is_certain).unwrap_or(self.drained_at);
+        let time = from.saturating_add(quadrupled(IDLE_LIMIT, self.trims));
+        (self.review_at <= time.saturating_add(PATIENCE)).then(|| time.saturating_add(2 * PATIENCE))
+    }
+
     /// Brings it up to date. There is no prospect if the job would not fit, were every job to end.
     pub(super) fn renew(&mut self, forecaster: Forecaster<'_>) {
         let Forecaster { cache, shape, balance } = forecaster;
@@ -61,6 +70,8 @@ impl Plan {
                 let due = old.due.filter(|&due| old.is_certain && due >= now);
                 match due.and_then(|due| forecaster.run(Belief::Until(due), None)) {
                     Some(sooner) => self.settle(forecaster, sooner),
+                    // A job that may pass it has taken its room.
+                    None if due.is_some() && is_punctual(cache) => self.choose(forecaster),
                     None => self.prospect = Some(with_terms(forecaster, old)),
                 }
             }
@@ -86,9 +97,7 @@ impl Plan {
 
     fn settle(&mut self, forecaster: Forecaster<'_>, prospect: Prospect) {
         let cache = forecaster.cache;
-        let is_punctual =
-            cache.jobs.schedule().is_some_and(|it| it.overdue(cache.now()).next().is_none());
-        let is_final = prospect.is_certain && is_punctual;
+        let is_final = prospect.is_certain && is_punctual(cache);
         self.prospect = Some(if is_final { prospect } else { with_terms(forecaster, prospect) });
         (self.tick, self.in_the_way, self.is_trimmed) = (cache.ticks(), None, false);
     }
@@ -146,6 +155,10 @@ impl Plan {
         };
         prospect.needs.iter().filter(is_blocked).map(|&(pool, ..)| pool).collect()
     }
+}
+
+fn is_punctual(cache: &Cache) -> bool {
+    cache.jobs.schedule().is_some_and(|it| it.overdue(cache.now()).next().is_none())
 }
 
 /// Works out when the job fits on the pools of `prospect`, if the estimates say.

@@ -10,7 +10,7 @@ use super::table::{Owner, Site};
 use super::{Passing, Reservations};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
-use crate::model::keys::{ClassKey, JobKey};
+use crate::model::keys::{ClassKey, JobKey, Key};
 use crate::model::units::{self, UNLIMITED};
 
 impl Reservations {
@@ -31,15 +31,20 @@ impl Reservations {
 
     /// Notes that a job has ended before its estimate, so that a holder may fit sooner on its pool.
     pub(crate) fn hasten(&mut self, cache: &mut Cache, backlog: &Backlog, pool: usize) {
-        let has_a_time = |class| {
-            self.holders
-                .get(class)
-                .and_then(|it| it.plan.prospect())
-                .is_some_and(|it| it.is_certain)
-        };
-        if let Some(class) = self.holder_for(cache, backlog, pool, has_a_time) {
+        if let Some(class) = self.holder_for(cache, backlog, pool, |it| self.has_a_time(it)) {
             self.make_stale(cache, class);
         }
+    }
+
+    /// Notes which job is first of all. If it is newly so, pools that were others' may serve it sooner.
+    pub(crate) fn set_head(&mut self, cache: &mut Cache, class: ClassKey, job: JobKey) {
+        if self.head.replace(cache.jobs[job].id) != self.head && self.has_a_time(class) {
+            self.make_stale(cache, class);
+        }
+    }
+
+    fn has_a_time(&self, class: ClassKey) -> bool {
+        self.holders.get(class).and_then(|it| it.plan.prospect()).is_some_and(|it| it.is_certain)
     }
 
     pub(crate) fn reshape(&mut self, cache: &mut Cache, backlog: &mut Backlog, is_wider: bool) {
@@ -52,33 +57,23 @@ impl Reservations {
             .for_each(|it| self.holders.file(it, &backlog.need(cache, it)));
     }
 
-    /// Notes a job's start. If it ends in time it is counted on, and if it took kept room, that plan is stale.
+    /// Notes a job's start. If it ends in time, it is counted on.
     #[inline]
-    pub(crate) fn count_start(&mut self, cache: &mut Cache, job: JobKey) {
+    pub(crate) fn count_start(&mut self, cache: &Cache, job: JobKey) {
         if self.table.is_empty() {
             return;
         }
-        let (record, mut overdrawn) = (&cache.jobs[job], Vec::new());
+        let record = &cache.jobs[job];
         for (id, amounts) in record.holdings().filter(|&(id, _)| cache.cluster.pool(id).is_some()) {
             let pool = id.index();
-            if let Some((class, entry)) =
-                self.table.holder_on(pool).and_then(|it| Some((it, self.holders.get(it)?.entry?)))
+            let entry = self.table.holder_on(pool).and_then(|it| self.holders.get(it)?.entry);
+            if let Some(entry) =
+                entry.filter(|&it| !self.table.entry(it).is_overrun_by(record.end()))
             {
-                let is_in_time = !self.table.entry(entry).is_overrun_by(record.end());
-                let kept = self.table.keep(entry, Site::Pool(pool));
-                if is_in_time {
-                    units::accumulate(&mut kept.returning, amounts);
-                } else {
-                    let (owed, free) =
-                        (units::minus(&kept.need, &kept.returning), cache.cluster.at(pool).free());
-                    let is_short =
-                        |lane: usize| amounts[lane] > 0 && owed.get(lane) > Some(&free[lane]);
-                    overdrawn.extend((0..amounts.len()).any(is_short).then_some(class));
-                }
+                units::accumulate(&mut self.table.keep(entry, Site::Pool(pool)).returning, amounts);
             }
             self.advances.recount(cache, &mut self.table, pool);
         }
-        overdrawn.into_iter().for_each(|class| self.make_stale(cache, class));
     }
 
     /// Whether a job that was granted `pools` took the very devices or ids that a holder needs. If so,
@@ -158,7 +153,10 @@ impl Reservations {
                 let kept = self.table.keep(entry, Site::Pool(*pool));
                 (kept.need, kept.returning) = (units::copy(need), units::copy(returning));
             }
-            for &limit in cache.limits_of(job) {
+            // A junior holder leaves its limits to others, until it has once had to wait for them.
+            let keeps_limits = self.holders.index().best() == Some(class.index())
+                || self.holders.get(class).is_some_and(|it| it.has_waited_for_limit);
+            for &limit in cache.limits_of(job).iter().filter(|_| keeps_limits) {
                 self.table.keep(entry, Site::Limit(limit)).need =
                     cache.accounts.charge_of(&cache.jobs[job]);
             }

@@ -1,7 +1,7 @@
 //! FCFS and EASY, against plain models.
 
 use apportion_engine::{PoolSpec, Request};
-use apportion_scheduler::{Job, JobId, Order};
+use apportion_scheduler::{Job, JobId, Order, Reason};
 use fastrand::Rng;
 
 use crate::host::{Host, secs};
@@ -157,8 +157,11 @@ fn easy_never_delays_the_head_and_starts_every_job_that_ends_in_time() {
             });
             promises.push((*head, shadow.unwrap()));
             for (job, request, _) in waiting.iter().filter(|(.., run)| Some(now + run) <= shadow) {
+                // It may wait for a job that is first in line for pools which the head cannot use.
+                let reason = host.scheduler.job(*job).unwrap().reason();
                 assert!(
-                    host.engine.claim(request).dry_run().is_err(),
+                    host.engine.claim(request).dry_run().is_err()
+                        || matches!(reason, Some(Reason::KeptFor(it)) if it != *head),
                     "seed {seed}: {job} at {now}"
                 );
             }

@@ -175,3 +175,47 @@ fn an_amount_that_the_engine_cannot_count_names_its_queue() {
     let error = Scheduler::builder(&cluster(&[])).queues(config).build().unwrap_err();
     assert_eq!(error.queue(), Some("root.a"));
 }
+
+#[test]
+fn a_strict_scheduler_refuses_what_it_does_not_know() {
+    let engine = cluster(&["cpu:8"]);
+    let build = |queues: Vec<_>| {
+        Scheduler::builder(&engine).strict(true).queues(QueueConfig::new(queues).unwrap()).build()
+    };
+    let error = build(vec![QueueSpec::new("a").max("gpuu", 1)]).unwrap_err();
+    assert_eq!(error.to_string(), "queue root.a: the engine has no resource \"gpuu\"");
+
+    let queues = vec![QueueSpec::new("a"), QueueSpec::new("teams").template(QueueSpec::new(""))];
+    let mut host = Host::of(&engine, build(queues).unwrap());
+    let [known, templated, unknown] =
+        ["A", "teams.new", "b"].map(|it| host.load(it, 1, 1, LONG)[0]);
+    host.pass();
+    assert_eq!(host.starts, [known, templated]);
+    assert_eq!(
+        (host.rejected[&unknown].kind(), engine.queue_id("root.b")),
+        (RejectionKind::UnknownQueue, None)
+    );
+}
+
+#[test]
+fn users_who_have_left_take_no_memory() {
+    let queues = [QueueSpec::new("root").limit(Limit::user("*").max("cpu", 1))];
+    let Host { engine, mut scheduler, .. } = Host::new(Order::Fair, &["cpu:100"], queues);
+    let job = Job::new(engine.request().take("cpu", 1).build().unwrap());
+    let mut peak = |users: std::ops::Range<usize>| {
+        let heap = allocation_counter::measure(|| {
+            for first in users.step_by(100) {
+                (first..first + 100)
+                    .for_each(|user| _ = scheduler.submit(job.clone().user(user.to_string())));
+                scheduler
+                    .pass(secs(0))
+                    .iter()
+                    .filter_map(Event::job)
+                    .for_each(|job| scheduler.complete(job));
+            }
+        });
+        heap.bytes_max
+    };
+    let [few, many] = [peak(0..5_000), peak(5_000..30_000)];
+    assert!(many < 2 * few, "{few} bytes, and then {many}");
+}

@@ -1,16 +1,23 @@
 //! The scheduler, through its public API.
 
+mod advance;
 mod backfill;
 mod fairness;
+mod hardware;
+mod history;
 mod host;
 mod lifecycle;
 mod limits;
 mod metrics;
 mod neighbours;
 mod preemption;
+mod promises;
 mod properties;
 #[cfg(feature = "yaml")]
 mod queue_file;
+mod reclaim;
+mod starvation;
+mod status;
 
 /// A file or folder of the public data sets.
 fn data(path: &str) -> std::path::PathBuf {

@@ -96,3 +96,75 @@ fn a_job_whose_key_is_unusable_preempts_nobody() {
     host.run_to(100);
     assert_eq!((host.rejected.len(), host.victims.len()), (2, 0));
 }
+
+#[test]
+fn an_earlier_schedulers_id_ends_no_job() {
+    let mut old = Host::new(Order::Fair, &["cpu:4"], []);
+    let stale = old.submit(old.cores(1), 1);
+    old.run_to(5);
+    let mut host = beside(&old.engine);
+    assert_eq!(host.submit(host.cores(1), LONG).to_u64(), stale.to_u64());
+    host.pass();
+    host.scheduler.complete(stale);
+    host.pass();
+    assert_eq!((host.scheduler.running(), host.scheduler.job(stale).is_none()), (1, true));
+}
+
+#[test]
+fn a_key_that_is_submitted_twice_runs_once_on_a_full_cluster() {
+    let mut host = Host::new(Order::Fair, &["cpu:1"], []);
+    host.submit(host.cores(1), 10);
+    let [first, second] = [0; 2].map(|_| host.submit(host.cores(1).key("same"), 10));
+    host.run_to(100);
+    assert_eq!((host.start_of(first), host.start_of(second)), (Some(10), None));
+    assert_eq!(host.rejected[&second].kind(), RejectionKind::Invalid);
+}
+
+#[test]
+fn the_hosts_cap_binds_in_any_letter_case() {
+    for queues in [vec![], vec![QueueSpec::new("ml").weight(2)]] {
+        let engine = cluster(&["cpu:8"]);
+        engine.set_queue("root.ML", Quota::new().max("cpu", 3)).unwrap();
+        let scheduler = Scheduler::builder(&engine).queues(QueueConfig::new(queues).unwrap());
+        let mut host = Host::of(&engine, scheduler.build().unwrap());
+        ["root.ML", "ml.child"].into_iter().for_each(|queue| _ = host.load(queue, 4, 1, LONG));
+        host.pass();
+        assert_eq!((host.scheduler.running(), max_cpu(&engine, "root.ML")), (3, Some("3".into())));
+        assert_eq!(engine.queue_id("root.ml"), None);
+    }
+}
+
+#[test]
+fn what_the_configuration_drops_across_a_restart_is_gone() {
+    let queues = ["root", "idle", "busy"].map(|name| QueueSpec::new(name).max("cpu", 2));
+    let mut old = Host::new(Order::Fair, &["cpu:8"], queues);
+    old.engine.set_queue("root.hosts", Quota::new().max("cpu", 1)).unwrap();
+    old.load("busy", 1, 1, LONG);
+    old.pass();
+    let mut saved = Vec::new();
+    old.engine.checkpoint(&mut saved).unwrap();
+
+    let engine = Engine::builder().restore(&saved[..]).unwrap();
+    let _host = beside(&engine);
+    let maxima = ["root", "root.busy", "root.hosts"].map(|path| max_cpu(&engine, path));
+    assert_eq!(maxima, [None, Some("2".into()), Some("1".into())]);
+    assert_eq!(engine.queue_id("root.idle"), None);
+}
+
+#[test]
+fn a_keyed_lease_that_the_host_resizes_is_followed() {
+    for is_seen in [true, false] {
+        let mut host = Host::new(Order::Fair, &["cpu:4"], []);
+        let job = host.submit(host.cores(1).key("web"), 10);
+        host.pass();
+        _ = host.engine.resize(host.running[&job].1.id(), &host.request(&[("cpu", "3")])).unwrap();
+        if is_seen {
+            host.pass();
+            assert_eq!(host.scheduler.queue("root").unwrap().used_units()[0], 30_000);
+        }
+        host.now = 10;
+        host.pass();
+        assert!(!host.others.iter().any(|event| matches!(event, Event::Lost { .. })));
+        assert_eq!((host.done.len(), host.engine.ledger().leases().count()), (1, 0));
+    }
+}

@@ -168,3 +168,85 @@ fn victims_are_found_for_a_gang_of_whole_devices_among_shares() {
     assert_eq!(host.start_of(gang), Some(30));
     assert!((2..=6).contains(&host.victims.len()), "{:?}", host.victims);
 }
+
+#[test]
+fn jobs_that_find_no_victims_do_not_hide_one_that_does() {
+    let queues = [QueueSpec::new("b").guaranteed("cpu", 100).guaranteed("gpu", 1)];
+    let mut host = Host::new(Order::Fair, &["cpu:100", "gpu:1"], queues);
+    host.submit(host.cores(100).preemptible(false), LONG);
+    let gpu = Job::new(host.request(&[("gpu", "1")]));
+    host.submit(gpu.clone(), LONG);
+    host.pass();
+    (1..=50).rev().for_each(|cores| _ = host.load("b", 1, cores, LONG));
+    let last = host.submit(gpu.queue("b"), LONG);
+    host.run_to(100);
+    assert_eq!(host.start_of(last), Some(30));
+}
+
+#[test]
+fn the_device_with_the_fewest_shares_is_cleared() {
+    for pools in [&["gpu:1", "gpu:1"][..], &["gpu:2"]] {
+        let mut host = Host::new(Order::Fair, pools, [QueueSpec::new("b").guaranteed("gpu", 1)]);
+        let large = host.submit(Job::new(host.request(&[("gpu", "0.6")])), LONG);
+        let last = host.engine.pool_id(&format!("n{}", pools.len() - 1)).unwrap();
+        let small =
+            host.engine.request().take("gpu", "0.1").devices("gpu", [2 - pools.len()]).pool(last);
+        let small = Job::new(small.build().unwrap());
+        (0..5).for_each(|_| _ = host.submit(small.clone(), LONG));
+        host.pass();
+        host.submit(Job::new(host.request(&[("gpu", "1")])).queue("b"), LONG);
+        host.run_to(100);
+        assert_eq!(host.victims, [large]);
+    }
+}
+
+#[test]
+fn two_small_jobs_go_before_a_gang_or_a_higher_priority() {
+    for (members, priority) in [(8, 0), (1, 1)] {
+        let mut host = Host::new(
+            Order::Fair,
+            &["gpu:2"; 9][..=members],
+            [QueueSpec::new("b").guaranteed("gpu", 2)],
+        );
+        let gang = host.engine.request().take("gpu", 2).members(members).build().unwrap();
+        let small = [0; 2].map(|_| host.submit(Job::new(host.request(&[("gpu", "1")])), LONG));
+        host.pass();
+        host.submit(Job::new(gang).priority(priority), LONG);
+        host.pass();
+        host.submit(Job::new(host.request(&[("gpu", "2")])).queue("b").priority(5), LONG);
+        host.run_to(100);
+        host.victims.sort();
+        assert_eq!(host.victims, small);
+    }
+}
+
+#[test]
+fn a_child_takes_back_what_its_parent_is_guaranteed() {
+    let mut host = taken("a", [guaranteed("p", 4), guaranteed("p.x", 1), guaranteed("p.y", 3)]);
+    host.load("p.x", 6, 1, LONG);
+    host.run_to(100);
+    assert_eq!(host.running_in(["a", "p.x"]), [4, 4]);
+    // Having preempted does not shield it from its sibling's guarantee.
+    host.load("p.y", 6, 1, LONG);
+    host.run_to(1000);
+    assert_eq!(host.running_in(["a", "p.x", "p.y"]), [4, 1, 3]);
+}
+
+#[test]
+fn a_victim_whose_node_goes_is_lost_while_another_is_stopping() {
+    let mut host = Host::new(
+        Order::Fair,
+        &["cpu:1", "cpu:1", "cpu:1"],
+        [QueueSpec::new("p").max("cpu", 2), guaranteed("p.b", 2)],
+    );
+    host.obedient = false;
+    host.load("p.a", 2, 1, LONG);
+    host.pass();
+    let gang = host.engine.request().take("cpu", 1).members(2).build().unwrap();
+    host.submit(Job::new(gang).queue("p.b"), LONG);
+    host.run_to(30);
+    let [first, _] = host.victims[..] else { panic!("{:?}", host.victims) };
+    host.engine.remove_pool(host.running[&first].1.pool()).unwrap();
+    host.pass();
+    assert!(host.others.iter().any(|it| matches!(it, Event::Lost { job, .. } if *job == first)));
+}

@@ -126,6 +126,12 @@ fn run(seed: u64, order: Order, upheaval: bool) -> Host {
         }
     }
 
+    let left: Vec<_> = host.scheduler.jobs().map(|it| (it, it.reason())).collect();
+    assert!(
+        left.is_empty(),
+        "seed {seed}, {order:?}: {left:?} {:?}",
+        Vec::from_iter(host.scheduler.reservations())
+    );
     let mut ended: Vec<JobId> = host.done.iter().chain(host.rejected.keys()).copied().collect();
     for event in &host.others {
         // The host may have finished a job in the second in which it was cancelled or lost.
@@ -153,7 +159,7 @@ fn run(seed: u64, order: Order, upheaval: bool) -> Host {
 }
 
 /// `APPORTION_SEEDS` makes the run longer.
-fn seeds() -> std::ops::Range<u64> {
+pub(crate) fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("APPORTION_SEEDS").map_or(16, |text| text.parse().unwrap())
 }
 

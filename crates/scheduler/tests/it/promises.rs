@@ -1,0 +1,279 @@
+//! The six promises, on random clusters. A reference that asks the engine about every job, and about
+//! every choice of victims, judges each pass.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use apportion_engine::{LeaseId, PoolId, Request};
+use apportion_metrics::{Buckets, render};
+use apportion_scheduler::{Job, JobId, Order, QueueSpec, Reason, Scheduler};
+use fastrand::Rng;
+
+use crate::backfill::{add_zoned_pool, any_request};
+use crate::host::{Host, LONG, cluster, secs};
+use crate::properties::seeds;
+
+/// Random work on five nodes, which come and go. Services run on the first, and some jobs overrun.
+struct World {
+    host: Host,
+    random: Rng,
+    requests: BTreeMap<JobId, Request>,
+    priorities: BTreeMap<JobId, i32>,
+}
+
+impl World {
+    fn new(order: Order, seed: u64, queues: impl IntoIterator<Item = QueueSpec>) -> Self {
+        let mut host = Host::new(order, &[], queues);
+        (0..5).for_each(|index| add_zoned_pool(&host, index));
+        let first = host.engine.pool_id("n0").unwrap();
+        let service = Job::new(host.engine.request().take("cpu", 1).pool(first).build().unwrap())
+            .preemptible(false);
+        host.submit(service.clone(), LONG);
+        host.submit(service.estimate(secs(5)), LONG);
+        Self {
+            host,
+            random: Rng::with_seed(seed),
+            requests: BTreeMap::new(),
+            priorities: BTreeMap::new(),
+        }
+    }
+
+    fn submit(&mut self, request: Request, queue: &str, priority: i32, run: u64) -> JobId {
+        let job = Job::new(request.clone()).queue(queue).priority(priority);
+        let job = if self.random.bool() { job.estimate(secs(self.random.u64(1..60))) } else { job };
+        let id = self.host.submit(job, run);
+        self.requests.insert(id, request);
+        self.priorities.insert(id, priority);
+        id
+    }
+
+    fn arrive(&mut self, queue: &str, priorities: i32, runs: std::ops::Range<u64>) {
+        let request = any_request(&self.host, &mut self.random);
+        let (priority, run) = (self.random.i32(0..priorities), self.random.u64(runs));
+        self.submit(request, queue, priority, run);
+    }
+
+    fn lose_a_node_sometimes(&mut self) {
+        if self.random.u8(..60) == 0 {
+            let index = self.random.usize(1..5);
+            self.host
+                .engine
+                .remove_pool(self.host.engine.pool_id(&format!("n{index}")).unwrap())
+                .unwrap();
+            add_zoned_pool(&self.host, index);
+        }
+    }
+
+    fn waiting(&self) -> Vec<JobId> {
+        let is_waiting = |job: &JobId| {
+            self.host.scheduler.job(*job).is_some() && !self.host.running.contains_key(job)
+        };
+        self.requests.keys().copied().filter(is_waiting).collect()
+    }
+}
+
+#[test]
+fn fcfs_agrees_with_a_reference_on_a_twin_engine() {
+    for seed in seeds() {
+        let (mut world, twin) =
+            (World::new(Order::Fcfs, seed, []), World::new(Order::Fcfs, seed, []));
+        let (mut twin, mut line) = (twin.host, Vec::new());
+        let mut running: Vec<(JobId, LeaseId)> = Vec::new();
+        twin.pass();
+        world.host.pass();
+        for now in 0..150 {
+            world.host.advance(now);
+            let request = any_request(&twin, &mut world.random.clone());
+            world.arrive("a", 3, 1..20);
+            line.push((*world.requests.keys().last().unwrap(), request));
+            let before = world.host.starts.len();
+            world.host.pass();
+
+            running.retain(|(job, lease)| {
+                world.host.running.contains_key(job) || twin.engine.release(*lease).is_err()
+            });
+            line.sort_by_key(|(job, _)| (-world.priorities[job], *job));
+            let mut started = Vec::new();
+            while let Some(Ok(grant)) =
+                line.first().map(|(_, request)| twin.engine.claim(request).try_grant())
+            {
+                let (job, _) = line.remove(0);
+                started.push((job, grant.pool().index()));
+                running.push((job, grant.id()));
+            }
+            let ours = world.host.starts[before..]
+                .iter()
+                .map(|job| (*job, world.host.running[job].1.pool().index()));
+            assert_eq!(Vec::from_iter(ours), started, "seed {seed} at {now}");
+        }
+    }
+}
+
+#[test]
+fn nobody_starves() {
+    for (seed, order) in seeds().zip([Order::Fair, Order::Easy].into_iter().cycle()) {
+        let mut world = World::new(order, seed, []);
+        let mut large = Vec::new();
+        for now in (0..1_500).step_by(2) {
+            world.host.advance(now);
+            if [0, 40, 400].contains(&now) {
+                let request =
+                    world.host.engine.request().take("cpu", 8).members(world.random.usize(1..=2));
+                large.push((
+                    now,
+                    world.submit(request.label("zone", "a").build().unwrap(), "a", 0, 20),
+                ));
+            }
+            for _ in world.host.scheduler.waiting()..8 {
+                world.arrive("a", 1, 5..60);
+            }
+            world.host.pass();
+        }
+        for (since, job) in large {
+            assert!(
+                world.host.start_of(job).is_some_and(|it| it < since + 1_000),
+                "seed {seed}: {job} starves"
+            );
+        }
+    }
+}
+
+#[test]
+fn no_room_idles_and_every_reason_is_true() {
+    let mut kept = 0;
+    for (seed, order) in seeds().zip([Order::Fair, Order::Easy].into_iter().cycle()) {
+        let mut world = World::new(order, seed, [QueueSpec::new("capped").max("cpu", 12)]);
+        for now in 0..120 {
+            world.host.advance(now);
+            world.arrive(["a", "b", "capped"][now as usize % 3], 2, 1..40);
+            world.lose_a_node_sometimes();
+            world.host.pass();
+            let Host { engine, scheduler, .. } = &world.host;
+            let reserved: BTreeSet<PoolId> =
+                scheduler.reservations().flat_map(|it| it.pools().to_vec()).collect();
+            for job in world.waiting() {
+                let (claim, status) =
+                    (engine.claim(&world.requests[&job]), scheduler.job(job).unwrap());
+                let (reason, is_capped) =
+                    (status.reason().unwrap(), status.queue() == "root.capped");
+                let cores = scheduler.queue(status.queue()).unwrap().used_units()[0]
+                    + world.requests[&job].total_units()[0];
+                let is_true = match reason {
+                    Reason::Maximum(_) => is_capped && cores > 120_000,
+                    Reason::Room { .. } => claim.dry_run().is_err(),
+                    Reason::KeptFor(other) => {
+                        kept += 1;
+                        let is_needed = is_capped
+                            || claim.only(&|pool| !reserved.contains(&pool)).dry_run().is_err();
+                        other != job && claim.dry_run().is_ok() && is_needed
+                    }
+                    // Behind its own like, which it would have to pass.
+                    Reason::Turn => world
+                        .waiting()
+                        .iter()
+                        .any(|it| *it < job && world.requests[it] == world.requests[&job]),
+                    _ => false,
+                };
+                assert!(is_true, "seed {seed} at {now}: {job} {reason}");
+            }
+        }
+    }
+    assert!(kept > 100, "{kept}");
+}
+
+/// The lowest top priority and then the fewest members, of every set of victims that makes room.
+fn least_harm(world: &World, request: &Request) -> Option<(Option<i32>, usize)> {
+    let Host { engine, running, .. } = &world.host;
+    let on_each_pool =
+        engine.snapshot().pools().map(|it| it.id()).collect::<Vec<_>>().into_iter().flat_map(
+            |pool| {
+                let is_here = |job: &&JobId| {
+                    world.requests.contains_key(job)
+                        && running[job].1.placements().iter().any(|it| it.pool() == pool)
+                };
+                let here: Vec<_> = running.keys().filter(is_here).copied().collect();
+                (0..1_u32 << here.len()).filter_map(move |set| {
+                    let victims: Vec<_> = (0..here.len())
+                        .filter(|at| set >> at & 1 != 0)
+                        .map(|at| here[at])
+                        .collect();
+                    let leases: Vec<_> = victims.iter().map(|job| running[job].1.id()).collect();
+                    engine
+                        .claim(request)
+                        .on(pool)
+                        .evicting(&leases)
+                        .dry_run()
+                        .is_ok()
+                        .then(|| harm(world, &victims))
+                })
+            },
+        );
+    on_each_pool.min()
+}
+
+fn harm(world: &World, victims: &[JobId]) -> (Option<i32>, usize) {
+    (
+        victims.iter().map(|job| world.priorities[job]).max(),
+        victims.iter().map(|job| world.requests[job].members()).sum(),
+    )
+}
+
+#[test]
+fn a_guarantee_comes_back_with_the_least_harm_and_preemption_rests() {
+    let mut preempted = 0;
+    for seed in seeds().flat_map(|seed| 6 * seed..6 * seed + 6) {
+        let owner = QueueSpec::new("owner").guaranteed("cpu", 40).guaranteed("gpu", 10);
+        let mut world = World::new(Order::Fair, seed, [owner]);
+        (0..60).for_each(|_| world.arrive("a", 3, LONG..LONG + 1));
+        world.host.pass();
+        // These have no right to any victim, and are ahead.
+        let huge = world
+            .host
+            .engine
+            .request()
+            .take("cpu", 8)
+            .pool(world.host.engine.pool_id("n0").unwrap());
+        world.submit(huge.build().unwrap(), "owner", 9, LONG);
+        let request = std::iter::repeat_with(|| any_request(&world.host, &mut world.random))
+            .find(|it| it.members() == 1)
+            .unwrap();
+        let job = world.submit(request.clone(), "owner", 5, LONG);
+        world.host.run_to(29);
+        if world.host.start_of(job).is_none() {
+            let least = least_harm(&world, &request);
+            world.host.run_to(10_000);
+            assert_eq!(world.host.start_of(job), Some(30), "seed {seed}");
+            assert_eq!(Some(harm(&world, &world.host.victims)), least, "seed {seed}");
+            assert_eq!(world.host.scheduler.next_due(), None);
+            preempted += world.host.victims.len();
+        }
+    }
+    assert!(preempted > 30, "{preempted}");
+}
+
+#[test]
+fn a_pass_tries_no_more_jobs_when_more_wait() {
+    let attempts = |count: usize| {
+        let (engine, mut random) = (cluster(&["cpu:16; gpu:4"; 4]), Rng::with_seed(1));
+        let mut host = Host::of(
+            &engine,
+            Scheduler::builder(&engine).metrics(Buckets::default()).build().unwrap(),
+        );
+        for _ in 0..count {
+            let (cpu, gpu) =
+                (format!("{}m", random.u64(500..3_000)), format!("0.{}", random.u64(51..=80)));
+            host.submit(Job::new(host.request(&[("cpu", &cpu), ("gpu", &gpu)])), random.u64(1..50));
+        }
+        let mut count_at = |time| {
+            host.run_to(time);
+            let text = render(&[&host.scheduler.metrics().unwrap()]).unwrap();
+            let count = text
+                .lines()
+                .find_map(|it| it.strip_prefix("apportion_scheduler_attempt_seconds_count "));
+            (count.unwrap().parse::<f64>().unwrap(), host.done.len() as f64)
+        };
+        let [before, after] = [0, 100].map(&mut count_at);
+        (after.0 - before.0) / (after.1 - before.1)
+    };
+    let [few, many] = [200, 2_000].map(attempts);
+    assert!(many < 3.0 && few < 3.0, "{few} and {many} attempts for each completion");
+}
