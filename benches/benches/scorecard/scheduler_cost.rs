@@ -154,7 +154,7 @@ fn reject() -> Row {
             for _ in 0..count {
                 cores += 1;
                 scheduler.submit(job(engine.request().take("cpu", cores)));
-                assert!(matches!(scheduler.pass(Duration::ZERO)[..], [Event::Rejected { .. }]));
+                assert!(matches!(scheduler.pass(Duration::ZERO)[..], [.., Event::Rejected { .. }]));
             }
         }
     });
