@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Plants bugs in a copy of the engine, one at a time, and fails unless the named test catches each.
+# Plants bugs in a copy of the source, one at a time, and fails unless the named test catches each.
 # With arguments, plants only the bugs whose names contain one of them.
 set -euo pipefail
 shopt -u patsub_replacement 2>/dev/null || true
@@ -27,6 +27,7 @@ fail() {
 # plant NAME FILE OLD NEW SUITE TEST: OLD must occur once in FILE.
 plant() {
     local name=$1 file=crates/engine/src/$2 old=$3 new=$4 package=apportion-$5-tests test=$6
+    [[ $5 != scheduler ]] || file=crates/scheduler/src/$2 package=apportion-scheduler
     local word source output chosen=$((${#wanted[@]} == 0))
     for word in ${wanted[@]+"${wanted[@]}"}; do [[ $name != *"$word"* ]] || chosen=1; done
     ((chosen)) || return 0
@@ -192,6 +193,29 @@ plant "a late gang that does not list itself" cluster/transaction/leases.rs \
 plant "no count of changes on the free stack" mcas/storage/slab.rs \
     '(top | ROW_MASK).wrapping_add(1)' '0' \
     loom free_stack::a_pop_races_the_return_of_the_same_row
+
+# The scheduler's promises
+plant "scheduler: nobody is first in line" reserve/appoint.rs \
+    'self.wait_for_pools(cache, backlog, first);' '' \
+    scheduler promises::nobody_starves
+plant "scheduler: a reservation that never moves" reserve/plan.rs \
+    'if self.review_at < now {' 'if { self.review_at = Duration::MAX; false } {' \
+    scheduler starvation::a_service_costs_a_large_job_only_its_own_node
+plant "scheduler: room that is given up unseen" reserve/table.rs \
+    'Site::Pool(pool) => cluster.mark_changed(pool),' 'Site::Pool(_) => {}' \
+    scheduler promises::no_room_idles_and_every_reason_is_true
+plant "scheduler: a job that hides those behind it" preempt/timers.rs \
+    'due.dedup();' 'due.truncate(1);' \
+    scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests
+plant "scheduler: priorities that do no harm" preempt/candidates.rs \
+    'unpreemptible, priority }' 'unpreemptible, priority: 0 }' \
+    scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests
+plant "scheduler: a search that ignores the changed pools" cycle/schedule.rs \
+    '|| rooms.admit(need))' '|| rooms.admit(need) || true)' \
+    scheduler promises::a_pass_tries_no_more_jobs_when_more_wait
+plant "scheduler: a reason that names the wrong job" cycle/status.rs \
+    'Reason::KeptFor(other)' 'Reason::KeptFor(record.id)' \
+    scheduler promises::no_room_idles_and_every_reason_is_true
 
 echo "$((planted - failures)) of $planted planted bugs caught"
 ((planted > 0 && failures == 0))

@@ -50,6 +50,8 @@ struct Class {
     /// Left out of the indexes until this round ends.
     is_skipped: bool,
     is_reservable: bool,
+    /// Whether its app has had no other class beside it.
+    is_apps_only: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +99,8 @@ pub(crate) struct Backlog {
     skipped: Vec<ClassKey>,
     untried: Vec<ClassKey>,
     stale_lines: Vec<AccountKey>,
+    /// Those whose use has changed, and so their ranks but not their needs.
+    stale_leaves: Vec<QueueKey>,
 }
 
 impl Backlog {
@@ -115,6 +119,7 @@ impl Backlog {
             skipped: Vec::new(),
             untried: Vec::new(),
             stale_lines: Vec::new(),
+            stale_leaves: Vec::new(),
         }
     }
 
@@ -173,28 +178,8 @@ impl Backlog {
         let (shape, priority, estimate) = (record.shape.id, details.priority, details.estimate);
         let key = EquivalenceKey { home, shape, priority, estimate };
         if self.classes.get(self.last).is_none_or(|class| class.key != key) {
-            self.last = *self.by_key.entry(key).or_insert_with(|| {
-                let (rest, ticket, is_blocked, is_skipped) = Default::default();
-                let (stale, is_reservable) = (Stale::Need, true);
-                let class = Class {
-                    key,
-                    first,
-                    rest,
-                    ticket,
-                    stale,
-                    is_blocked,
-                    is_skipped,
-                    is_reservable,
-                };
-                let class = self.classes.insert(class);
-                home.app
-                    .into_iter()
-                    .for_each(|app| _ = self.by_app.entry(app).or_default().insert(class));
-                self.stale_classes.push(class);
-                self.untried.push(class);
-                class
-            });
-            self.lines.resize_with(self.lines.len().max(home.account.index() + 1), Line::default);
+            self.last =
+                self.by_key.get(&key).copied().unwrap_or_else(|| self.add_class(key, first));
         }
         if job.index() >= self.by_job.len() {
             self.by_job.resize(2 * job.index() + 1, None);
@@ -210,6 +195,33 @@ impl Backlog {
         }
     }
 
+    fn add_class(&mut self, key: EquivalenceKey, first: (u64, JobKey)) -> ClassKey {
+        let Home { account, app, .. } = key.home;
+        let sibling = app.and_then(|app| self.by_app.get(&app)?.first().copied());
+        if let Some(sibling) =
+            sibling.filter(|&it| std::mem::take(&mut self.classes[it].is_apps_only))
+        {
+            self.mark(sibling, Stale::Rank);
+        }
+        let class = self.classes.insert(Class {
+            key,
+            first,
+            rest: Followers::default(),
+            ticket: None,
+            stale: Stale::Need,
+            is_blocked: false,
+            is_skipped: false,
+            is_reservable: true,
+            is_apps_only: app.is_some() && sibling.is_none(),
+        });
+        self.by_key.insert(key, class);
+        app.into_iter().for_each(|app| _ = self.by_app.entry(app).or_default().insert(class));
+        self.stale_classes.push(class);
+        self.untried.push(class);
+        self.lines.resize_with(self.lines.len().max(account.index() + 1), Line::default);
+        class
+    }
+
     /// Takes a job out, if it is here.
     pub(crate) fn remove(&mut self, cache: &Cache, job: JobKey) {
         let Some(key) = self.by_job.get_mut(job.index()).and_then(Option::take) else { return };
@@ -218,7 +230,10 @@ impl Backlog {
             class.rest.remove(cache.jobs[job].arrival);
         } else if let Some(next) = class.rest.pop_first() {
             class.first = next;
-            self.mark(key, Stale::Rank);
+            // An app's turn is its own, so arrival decides only among the classes of one app.
+            if !(self.rules.is_fair() && class.is_apps_only) {
+                self.mark(key, Stale::Rank);
+            }
         } else {
             let Class { key: equivalence, mut ticket, .. } = self.classes.remove(key);
             let Home { account, app, .. } = equivalence.home;
@@ -251,7 +266,9 @@ impl Backlog {
             Some(user) => {
                 cache.accounts.user(user).accounts.iter().for_each(|&it| self.mark_line(it))
             }
-            None if self.rules.is_fair() => self.mark_line(home.account),
+            None if self.rules.is_fair() && self.stale_leaves.last() != Some(&home.leaf) => {
+                self.stale_leaves.push(home.leaf)
+            }
             None => {}
         }
     }
@@ -286,7 +303,7 @@ impl Backlog {
         let (mut ticket, above) = (ticket.take(), *above);
         self.branches[above.index()].index.put(&mut ticket, leaf.index(), None);
         if self.rules.is_fair() {
-            self.rerank_queues(cache, leaf);
+            self.rerank_queues(cache, leaf, Stale::Need);
         }
     }
 
@@ -362,10 +379,23 @@ impl Backlog {
             self.refile(cache, self.stale_classes[at]);
         }
         self.stale_classes.clear();
-        self.branches.resize_with(cache.queues.len(), Branch::default);
+        if self.branches.len() < cache.queues.len() {
+            self.branches.resize_with(cache.queues.len(), Branch::default);
+        }
         while let Some(account) = self.stale_lines.pop() {
+            let leaf = cache.accounts.account(account).leaf;
+            self.stale_leaves.pop_if(|it| *it == leaf);
             self.rerank_line(cache, account);
         }
+        while let Some(leaf) = self.stale_leaves.pop() {
+            self.rerank_queues(cache, leaf, Stale::Rank);
+        }
+    }
+
+    /// The least that any waiting job needs.
+    pub(crate) fn least(&mut self, cache: &Cache) -> Option<&[u64]> {
+        self.refresh(cache);
+        Some(self.branches[QueueKey::ROOT.index()].index.top()?.1)
     }
 
     fn refile(&mut self, cache: &Cache, key: ClassKey) {
@@ -407,10 +437,10 @@ impl Backlog {
             QueueKey::ROOT
         };
         self.branches[queue.index()].index.put(ticket, account.index(), top);
-        self.rerank_queues(cache, queue);
+        self.rerank_queues(cache, queue, Stale::Need);
     }
 
-    fn rerank_queues(&mut self, cache: &Cache, mut queue: QueueKey) {
+    fn rerank_queues(&mut self, cache: &Cache, mut queue: QueueKey, stale: Stale) {
         while let Some(parent) = cache.queues[queue].parent {
             let pair = self.branches.get_disjoint_mut([queue.index(), parent.index()]);
             let [branch, above] = pair.expect("a queue is not its own parent");
@@ -419,7 +449,10 @@ impl Backlog {
                     0 => (Rank::last(), least),
                     _ => (self.rules.rank_queue(cache, queue, best), least),
                 });
-            above.index.put(&mut branch.ticket, queue.index(), top);
+            match (stale, branch.ticket, top) {
+                (Stale::Rank, Some(ticket), Some((rank, _))) => above.index.rerank(ticket, rank),
+                _ => above.index.put(&mut branch.ticket, queue.index(), top),
+            }
             (branch.above, queue) = (parent, parent);
         }
     }

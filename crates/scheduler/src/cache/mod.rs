@@ -147,11 +147,9 @@ impl Cache {
             });
             let home = home.expect("the root always exists");
             self.jobs.set_home(job, home);
-            match self.jobs[job].run {
-                Some(_) => self.count_running(job),
-                None => self
-                    .queues
-                    .update(home.leaf, self.now, |it| it.waiting += usize::from(gang.is_none())),
+            self.queues.update(home.leaf, self.now, |it| it.waiting += usize::from(gang.is_none()));
+            if self.jobs[job].run.is_some() {
+                self.count_running(job);
             }
         }
         self.queues.take_created();
@@ -250,20 +248,19 @@ impl Cache {
         self.run(job, lease.id(), lease.placements(), since);
     }
 
+    #[inline]
     fn run(&mut self, job: JobKey, lease: LeaseId, placements: &[Placement], since: Duration) {
         let (tick, pools) = (self.tick(), pools_of(placements));
-        let Record { shape, home, gang, .. } = &self.jobs[job];
-        let mut devices = Vec::new();
-        for resource in self.cluster.schema().resources().filter(|_| !shape.is_simple) {
-            let members = placements
-                .iter()
-                .zip(shape.on(&pools))
-                .filter(|_| resource.kind() == Kind::Devices);
-            devices
-                .extend(members.filter_map(|(it, (_, units))| DeviceUse::of(resource, it, units)));
-        }
-        if gang.is_none() {
-            self.queues.update(home.leaf, self.now, |queue| queue.waiting -= 1);
+        let (shape, mut devices) = (&self.jobs[job].shape, Vec::new());
+        if !shape.is_simple {
+            for resource in
+                self.cluster.schema().resources().filter(|it| it.kind() == Kind::Devices)
+            {
+                let members = placements.iter().zip(shape.on(&pools));
+                devices.extend(
+                    members.filter_map(|(it, (_, units))| DeviceUse::of(resource, it, units)),
+                );
+            }
         }
         self.jobs.start(
             job,
@@ -273,6 +270,8 @@ impl Cache {
         self.count_running(job);
     }
 
+    /// Moves a job from those that wait to those that run.
+    #[inline]
     fn count_running(&mut self, job: JobKey) {
         let record = &self.jobs[job];
         let tick = record.run.as_ref().map_or(0, |run| run.tick);
@@ -290,10 +289,7 @@ impl Cache {
         for (pool, amounts) in record.holdings().filter(|_| is_released) {
             self.cluster.give_back(pool, amounts);
         }
-        self.queues.update(record.home.leaf, self.now, |queue| {
-            queue.remove(record);
-            queue.waiting += usize::from(record.gang.is_none());
-        });
+        self.queues.update(record.home.leaf, self.now, |queue| queue.remove(record));
         self.accounts.stop(record, &Ending::of(job, record), self.queues.measure(), self.now);
         self.jobs.stop(job, self.now);
     }

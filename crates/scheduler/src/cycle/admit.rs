@@ -55,7 +55,11 @@ impl Cycle {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn report_queues(&mut self) {
+        if !self.cache.queues.has_grown() {
+            return;
+        }
         self.events.extend(
             self.cache.queues.take_created().into_iter().map(|path| Event::QueueCreated { path }),
         );

@@ -157,6 +157,7 @@ impl Cycle {
         self.recorder.count(Counted::Started);
     }
 
+    #[inline]
     pub(super) fn run(&mut self, job: JobKey, grant: &Grant) {
         self.cache.start(job, grant.id(), grant.placements());
         self.reservations.count_start(&self.cache, job);

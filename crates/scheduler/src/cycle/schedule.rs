@@ -197,6 +197,10 @@ impl Cycle {
     /// Starts whatever delays no reservation. Returns false if another head must be found first.
     fn backfill(&mut self, refusals: &mut Refusals) -> bool {
         self.round += 1;
+        let least = self.backlog.least(&self.cache).map(need::total);
+        if least.is_none_or(|least| !units::fits(least, self.cache.cluster.free())) {
+            return true;
+        }
         let (mut rooms, mut age) = (Rooms::new(&self.cache, Some(self.reservations.table())), 0);
         while let Some(class) =
             self.first(&mut |Self { cache, backlog, reservations, head, round, .. }| {

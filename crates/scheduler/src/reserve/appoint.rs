@@ -164,7 +164,11 @@ impl Reservations {
     pub(crate) fn give_up(&mut self, cache: &mut Cache, backlog: &mut Backlog, class: ClassKey) {
         self.dismiss(cache, backlog, class);
         backlog.set_reservable(class, false);
-        match self.table.entries().any(|entry| matches!(entry.owner, Owner::Holder(_))) {
+        match self
+            .table
+            .entries()
+            .any(|entry| matches!(entry.owner, Owner::Holder(_) | Owner::Waiter(_)))
+        {
             true => self.crowded_out.push(class),
             false => self.unreservable.push_back(class),
         }
@@ -188,6 +192,7 @@ impl Reservations {
         backlog: &mut Backlog,
         has_grown: bool,
     ) -> VecDeque<ClassKey> {
+        let count = self.holders.len();
         while let Some(class) = self.tentative.pop_if(|_| has_grown) {
             let Some(holder) =
                 self.holders.get_mut(class).filter(|it| it.waits_for_pools() && !it.is_firm)
@@ -202,6 +207,10 @@ impl Reservations {
             if !holder.is_firm {
                 self.dismiss(cache, backlog, class);
             }
+        }
+        // Whoever crowded them out may have started without being a holder any more.
+        if has_grown && (self.holders.len() < count || count == 0) {
+            self.crowded_out.drain(..).for_each(|class| backlog.set_reservable(class, true));
         }
         for _ in 0..REVIEWS {
             let Some(class) = self.holders.due_for_review(cache.now()) else { break };

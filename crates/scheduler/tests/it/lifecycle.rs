@@ -187,3 +187,8 @@ fn a_key_that_is_in_use_is_rejected_and_the_first_lease_stays() {
     assert_eq!(host.rejected[&second].kind(), RejectionKind::Invalid);
     assert!(host.engine.is_live(host.running[&first].1.id()));
 }
+
+const _: fn() = || {
+    fn may_be_shared<T: Send + Sync>() {}
+    may_be_shared::<Scheduler>();
+};

@@ -19,7 +19,8 @@ fn split(reclaim: Reclaim, [owner, small]: [u64; 2]) -> Host {
 
 #[test]
 fn strict_reclaim_takes_from_any_borrower() {
-    let borrowers: [(u64, fn(Job) -> Job); 3] =
+    type Trick = fn(Job) -> Job;
+    let borrowers: [(u64, Trick); 3] =
         [(8, |it| it), (1, |it| it.priority(9)), (1, |it| it.preemptible(false))];
     for (reclaim, start) in [(Reclaim::Guarantee, None), (Reclaim::Strict, Some(30))] {
         for (size, trick) in borrowers {

@@ -85,3 +85,35 @@ fn each_member_has_its_own_key() {
     assert_eq!(plain.keys(&["x", "y", "z"]).try_grant().unwrap_err().kind(), RefusalKind::Invalid);
     assert_eq!(engine.ledger().leases().len(), 2);
 }
+
+#[test]
+fn a_part_of_a_gang_keeps_its_rules() {
+    let (engine, _) = racks();
+    let whole =
+        engine.request().take("gpu", 1).members_between(1, 9).distinct_pools().within("rack");
+    let whole = whole.build().unwrap();
+    let part = |counts: &[usize]| engine.request().part_of(&whole, counts).build();
+    assert_eq!((whole.asks()[0].most(), part(&[3]).unwrap().most_members()), (9, 3));
+    assert_eq!(pools(&engine.claim(&part(&[3]).unwrap()).try_grant_each().unwrap()), [2, 3, 4]);
+    for counts in [&[][..], &[0], &[1, 1], &[usize::MAX]] {
+        assert!(part(counts).is_err(), "{counts:?}");
+    }
+}
+
+#[test]
+fn a_selectors_pools_are_listed_whatever_their_room() {
+    let (engine, all) = racks();
+    engine.cordon(all[2]).unwrap();
+    engine.taint(all[3], "reserved", "").unwrap();
+    engine.remove_pool(all[0]).unwrap();
+    let ask = || engine.request().take("gpu", 99);
+    for (request, expected) in [
+        (ask(), &[1, 2, 4, 5][..]),
+        (ask().label("rack", "b").tolerate_all(), &[2, 3, 4]),
+        (ask().pool(all[4]), &[4]),
+        (ask().pool(all[0]), &[]),
+    ] {
+        let found = engine.pools_allowed(request.build().unwrap().asks()[0].selector());
+        assert_eq!(found, Vec::from_iter(expected.iter().map(|&at| all[at])));
+    }
+}

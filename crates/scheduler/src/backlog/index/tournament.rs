@@ -85,6 +85,7 @@ impl Index {
     }
 
     /// Changes an entry's rank alone.
+    #[inline]
     pub(crate) fn rerank(&mut self, Ticket(key): Ticket, rank: Rank) {
         let place = self.places[key];
         self.entries[place].iter_mut().for_each(|entry| entry.rank = rank);

@@ -120,6 +120,7 @@ impl Jobs {
         record
     }
 
+    #[inline]
     pub(super) fn start(&mut self, job: JobKey, run: Run, since: Duration) {
         let entry = (job, run.tick);
         (self.records[job].run, self.records[job].since) = (Some(run), since);

@@ -20,6 +20,8 @@ use crate::model::units::{self, Shift, UNLIMITED, Units};
 const DEFAULT_QUEUE: &str = "root.default";
 
 type Name = Arc<str>;
+/// A job's leaf, user and groups.
+type Identity = (QueueKey, Option<Name>, Option<Arc<[Name]>>);
 
 /// What jobs have in common that are in one leaf, under the same limits and the same past usage.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -57,7 +59,7 @@ pub(crate) struct Accounts {
     users: Arena<UserKey, User>,
     /// By the name as jobs write it.
     leaves: HashMap<Name, QueueKey>,
-    by_identity: HashMap<(QueueKey, Option<Name>, Option<Arc<[Name]>>), AccountKey>,
+    by_identity: HashMap<Identity, AccountKey>,
     by_content: HashMap<Account, AccountKey>,
     /// By the queue's path, and whose limit it is.
     limit_keys: HashMap<(Name, Option<(Who, Name)>), LimitKey>,
@@ -150,6 +152,7 @@ impl Accounts {
     }
 
     /// Counts a job that has started. Its app goes to the back, given a `turn`.
+    #[inline]
     pub(crate) fn start(
         &mut self,
         job: &Record,

@@ -28,12 +28,16 @@ impl Queues {
     ) -> Result<Self, ConfigError> {
         let snapshot = engine.snapshot();
         let named = old.into_iter().flat_map(|old| old.by_path.values().map(|&queue| &old[queue]));
+        let earlier =
+            old.into_iter().flat_map(|old| old.past.clone()).filter(|it| !it.1.is_negligible(now));
         let mut queues = Self {
             all: Default::default(),
             by_path: BTreeMap::new(),
             paths: Default::default(),
             spellings: Spellings::of(&snapshot, schema),
-            past: named.filter_map(|it| Some((Arc::clone(&it.path), it.usage?))).collect(),
+            past: earlier
+                .chain(named.filter_map(|it| Some((Arc::clone(&it.path), it.usage?))))
+                .collect(),
             schema: schema.clone(),
             measure: Measure { calculator: settings.calculator.clone(), ..Measure::default() },
             settings,

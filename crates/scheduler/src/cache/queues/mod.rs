@@ -162,6 +162,11 @@ impl Queues {
         }
     }
 
+    /// Whether there is anything to take from the two lists below.
+    pub(crate) fn has_grown(&self) -> bool {
+        !(self.created.is_empty() && self.moved.is_empty())
+    }
+
     pub(crate) fn take_created(&mut self) -> Vec<Arc<str>> {
         std::mem::take(&mut self.created)
     }

@@ -66,11 +66,12 @@ impl Queue {
         self.role == Role::Leaf
     }
 
-    /// Counts a job that has started here or below.
+    /// Counts a job that has waited here or below as running.
     #[inline]
     pub(crate) fn add(&mut self, job: &Record, tick: u64) {
         self.shift(job, units::add);
-        self.running += usize::from(job.gang.is_none());
+        let count = usize::from(job.gang.is_none());
+        (self.waiting, self.running) = (self.waiting - count, self.running + count);
         self.turn = self.turn.max(tick);
         if self.preempts_by_priority() {
             *self.priorities.entry(job.details.priority).or_default() += 1;
@@ -80,7 +81,8 @@ impl Queue {
     #[inline]
     pub(crate) fn remove(&mut self, job: &Record) {
         self.shift(job, units::sub);
-        self.running -= usize::from(job.gang.is_none());
+        let count = usize::from(job.gang.is_none());
+        (self.waiting, self.running) = (self.waiting + count, self.running - count);
         if let Some(count) = self.priorities.get_mut(&job.details.priority) {
             *count -= 1;
             if *count == 0 {
