@@ -133,7 +133,7 @@ impl<'a> Access<'a> {
         // Any number of a gang's members might land here, so the pool must spare all that it could take.
         let mut most = units::zeros(free.len());
         for part in &shape.parts {
-            let count = units::times(&part.units, free, shape.most_on_a_pool(part)) as u64;
+            let count = shape.most_on_a_pool(part) as u64;
             units::combine(&mut most, &part.units, |sum, each| sum.saturating_add(each * count));
         }
         units::combine(&mut most, free, u64::min);

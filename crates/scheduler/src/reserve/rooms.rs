@@ -110,12 +110,13 @@ impl Refusals {
 
     fn implies(refused: &[u64], need: &[u64]) -> bool {
         let (less, more) = (need::member(refused), need::member(need));
-        let may_pack = |need: &[u64]| need[need::FLAGS] & need::PACKS != 0;
+        // Either sort of gang may fit where the other does not.
+        let layout = |need: &[u64]| need[need::FLAGS] & (need::PACKS | need::SPREADS);
         units::fits(less, more)
             && refused[need::MEMBERS] <= need[need::MEMBERS]
             && refused[need::ESTIMATE] <= need[need::ESTIMATE]
             && need::reach(refused) == need::reach(need)
-            && (refused[need::MEMBERS] == 1 || may_pack(refused) || !may_pack(need))
+            && (refused[need::MEMBERS] == 1 || layout(refused) == layout(need))
             && units::span(less) <= more.len()
     }
 }

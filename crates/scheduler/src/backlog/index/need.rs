@@ -29,8 +29,9 @@ pub(crate) const AWAKE: u64 = 1;
 pub(crate) const RESERVABLE: u64 = 2;
 /// Not known to lack room, so any pool might do.
 pub(crate) const UNTRIED: u64 = 4;
-/// A gang whose members may share a pool.
+/// A gang whose members may share a pool, and one whose members may not.
 pub(crate) const PACKS: u64 = 8;
+pub(crate) const SPREADS: u64 = 16;
 
 pub(crate) fn width(resources: usize) -> usize {
     TOTAL + 2 * resources
@@ -52,7 +53,8 @@ pub(crate) fn new(
     resources: usize,
 ) -> Need {
     let (asked, resources) = (shape.total.len(), resources.max(shape.total.len()));
-    let flags = flags | if shape.may_pack() { PACKS } else { 0 };
+    let layout = if shape.may_pack() { PACKS } else { SPREADS };
+    let flags = flags | if shape.members > 1 { layout } else { 0 };
     let (estimate, members) = (estimate.map_or(u64::MAX, micros), shape.members as u64);
     let mut need = Need::from_elem(0, width(resources));
     let head = [flags, reach.bits, reach.first, !reach.last, estimate, members, starts_app.into()];
