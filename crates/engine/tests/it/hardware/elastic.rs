@@ -106,7 +106,7 @@ fn a_selectors_pools_are_listed_whatever_their_room() {
     engine.cordon(all[2]).unwrap();
     engine.taint(all[3], "reserved", "").unwrap();
     engine.remove_pool(all[0]).unwrap();
-    let ask = || engine.request().take("gpu", 99);
+    let ask = || engine.request().take("cpu", 99);
     for (request, expected) in [
         (ask(), &[1, 2, 4, 5][..]),
         (ask().label("rack", "b").tolerate_all(), &[2, 3, 4]),

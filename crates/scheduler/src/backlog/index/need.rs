@@ -126,7 +126,7 @@ pub(crate) fn members_start(need: &[u64]) -> usize {
     (need.len() + TOTAL) / 2
 }
 
-/// What a budget is charged: apps, then resources.
+/// What a limit is charged: apps, then resources.
 #[inline]
 pub(crate) fn charge(need: &[u64]) -> &[u64] {
     &need[CHARGE..members_start(need)]
