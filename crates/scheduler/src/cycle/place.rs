@@ -160,7 +160,7 @@ impl Cycle {
     #[inline]
     pub(super) fn run(&mut self, job: JobKey, grant: &Grant) {
         self.cache.start(job, grant.id(), grant.placements());
-        self.reservations.count_start(&self.cache, job);
+        self.reservations.count_start(&mut self.cache, job);
         let record = &self.cache.jobs[job];
         self.backlog.touch(&self.cache, record.home);
         // Another thread has added a pool during this pass, and may even have removed it again.

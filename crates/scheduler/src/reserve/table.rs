@@ -157,6 +157,12 @@ impl Table {
         }
     }
 
+    /// Has the jobs that were refused on a pool tried again.
+    pub(super) fn loosen(&mut self, pool: usize, cluster: &mut Cluster) {
+        self.is_loosened = true;
+        cluster.mark_changed(pool);
+    }
+
     pub(crate) fn take_loosened(&mut self) -> bool {
         std::mem::take(&mut self.is_loosened)
     }

@@ -59,21 +59,28 @@ impl Reservations {
 
     /// Notes a job's start. If it ends in time, it is counted on.
     #[inline]
-    pub(crate) fn count_start(&mut self, cache: &Cache, job: JobKey) {
+    pub(crate) fn count_start(&mut self, cache: &mut Cache, job: JobKey) {
         if self.table.is_empty() {
             return;
         }
-        let record = &cache.jobs[job];
+        let (record, mut repaid) = (&cache.jobs[job], Vec::new());
         for (id, amounts) in record.holdings().filter(|&(id, _)| cache.cluster.pool(id).is_some()) {
             let pool = id.index();
             let entry = self.table.holder_on(pool).and_then(|it| self.holders.get(it)?.entry);
             if let Some(entry) =
                 entry.filter(|&it| !self.table.entry(it).is_overrun_by(record.end()))
             {
-                units::accumulate(&mut self.table.keep(entry, Site::Pool(pool)).returning, amounts);
+                let kept = self.table.keep(entry, Site::Pool(pool));
+                let owed = units::minus(&kept.need, &kept.returning);
+                units::accumulate(&mut kept.returning, amounts);
+                let is_repaid =
+                    owed.iter().zip(amounts).any(|(&owed, &back)| (1..=back).contains(&owed));
+                repaid.extend(is_repaid.then_some(pool));
             }
             self.advances.recount(cache, &mut self.table, pool);
         }
+        // A gang keeps off a pool that cannot spare all that it could take, so it may now use this one.
+        repaid.into_iter().for_each(|pool| self.table.loosen(pool, &mut cache.cluster));
     }
 
     /// Whether a job that was granted `pools` took the very devices or ids that a holder needs. If so,

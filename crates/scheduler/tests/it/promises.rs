@@ -140,7 +140,9 @@ fn nobody_starves() {
 #[test]
 fn no_room_idles_and_every_reason_is_true() {
     let mut kept = 0;
-    for (seed, order) in seeds().zip([Order::Fair, Order::Easy].into_iter().cycle()) {
+    // In the last, a short job's start opens a reserved pool to a gang that was refused.
+    let cases = seeds().zip([Order::Fair, Order::Easy].into_iter().cycle());
+    for (seed, order) in cases.chain([(229, Order::Easy)]) {
         let mut world = World::new(order, seed, [QueueSpec::new("capped").max("cpu", 12)]);
         for now in 0..120 {
             world.host.advance(now);
