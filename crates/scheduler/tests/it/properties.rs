@@ -160,7 +160,7 @@ fn run(seed: u64, order: Order, upheaval: bool) -> Host {
 
 /// `APPORTION_SEEDS` makes the run longer.
 pub(crate) fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("APPORTION_SEEDS").map_or(16, |text| text.parse().unwrap())
+    0..std::env::var("APPORTION_SEEDS").map_or(24, |text| text.parse().unwrap())
 }
 
 #[test]
