@@ -28,7 +28,11 @@ impl Cycle {
         let class = backlog.class_of(job)?;
         let is_first = backlog.first_of(class) == Some(job);
         if is_first && reservations.waits_for_pools(class) {
-            return reservations.outlook(cache, backlog, class).1.map(|due| due.max(cache.now()));
+            // It has no pools if an advance reservation keeps it off them all.
+            let (pools, due) = reservations.outlook(cache, backlog, class);
+            if !pools.is_empty() {
+                return due.map(|due| due.max(cache.now()));
+            }
         }
         let is_rival = |&other: &JobKey| {
             other != job && cache.is_within_limits(other) && self.competes(other, job)
