@@ -3,6 +3,7 @@
 use apportion_engine::{Grant, LeaseId};
 
 use super::Cycle;
+use crate::cache::pools_of;
 use crate::model::event::Event;
 use crate::model::job::JobId;
 use crate::model::keys::{ClassKey, JobKey};
@@ -79,10 +80,9 @@ impl Cycle {
             }
         }
         self.displaced.record(&self.cache, &nomination);
-        let mut pools = nomination.pools.to_vec();
-        pools.dedup();
+        let pools = nomination.pools.clone();
         self.nominations.add(&mut self.cache, self.reservations.table_mut(), nomination);
-        pools.into_iter().for_each(|pool| self.reservations.disturb(&mut self.cache, pool.index()));
+        self.disturb(pools);
         self.backlog.touch(&self.cache, self.cache.jobs[job].home);
         self.agenda.is_dirty = true;
     }
@@ -144,7 +144,7 @@ impl Cycle {
         let Some(grant) = grant.filter(Grant::is_new) else { return false };
         self.cache.cluster.count_evictions(leases.len());
         self.conclude(job, &leases);
-        self.disturb(&grant);
+        self.disturb(pools_of(grant.placements()));
         self.start(job, grant);
         true
     }

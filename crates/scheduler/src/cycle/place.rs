@@ -3,7 +3,7 @@
 use apportion_engine::{Grant, LeaseId, PoolId, Refusal, RefusalKind};
 
 use super::Cycle;
-use crate::cache::pools_of;
+use crate::cache::{Pools, pools_of};
 use crate::model::event::Event;
 use crate::model::keys::{ClassKey, JobKey};
 use crate::model::metrics::{Counted, Timed};
@@ -49,9 +49,9 @@ impl Cycle {
         let began = self.recorder.begin();
         // A job that may pass a reservation goes elsewhere if it can.
         let granted = match self.grant(job, Passing::Nobody, turn, &[]) {
-            Err(_) if may_pass => {
-                self.grant(job, passing, turn, &[]).inspect(|it| self.disturb(it))
-            }
+            Err(_) if may_pass => self
+                .grant(job, passing, turn, &[])
+                .inspect(|it| self.disturb(pools_of(it.placements()))),
             granted => granted,
         };
         self.recorder.end(Timed::Attempt, began);
@@ -83,9 +83,8 @@ impl Cycle {
         Outcome::Gone
     }
 
-    /// Has the plans for a grant's pools made again, since it may have taken what they counted on.
-    pub(super) fn disturb(&mut self, grant: &Grant) {
-        let mut pools = pools_of(grant.placements());
+    /// Has the plans for some pools made again, since a job may have taken what they counted on.
+    pub(super) fn disturb(&mut self, mut pools: Pools) {
         pools.dedup();
         pools.into_iter().for_each(|pool| self.reservations.disturb(&mut self.cache, pool.index()));
     }
