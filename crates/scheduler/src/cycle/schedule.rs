@@ -23,13 +23,20 @@ impl Cycle {
         self.elastic.note_room(has_grown || !cache.cluster.changed().is_empty());
         let (mut ready, mut refusals) =
             (reservations.begin_round(cache, backlog, has_grown), Refusals::default());
-        self.head = None;
+        let mut last_head = self.head.take();
         self.start_urgent();
         while !self.backlog.is_empty() {
             self.head = self.start_in_order(&mut ready);
             if !self.backlog.rules().backfills() {
                 self.start_in_reserved_room();
                 break;
+            }
+            // The last head's reservation was taken to bind every class that a limit kept from its try.
+            if let Some(last) = last_head.take_if(|&mut it| Some(it) != self.head)
+                && self.cache.accounts.has_limits()
+                && !self.reservations.binds_those_ahead(&self.backlog, last)
+            {
+                self.reservations.reopen(&mut self.cache, last);
             }
             self.appoint_holders();
             // The backfill sees the room given up so far, but a skipped class needs another round.
@@ -236,14 +243,10 @@ impl Cycle {
         let Self { cache, backlog, reservations, agenda, head, .. } = self;
         // Room that was given up during the search calls for another.
         agenda.is_dirty |= reservations.table_mut().take_loosened() && !backlog.is_empty();
+        agenda.is_dirty |= reservations.has_ready();
         // A class that only a limit kept from its try may be ahead of those that were refused, and so
-        // may pass a reservation that was in their way. Under a fair order, being ahead passes no firm one.
-        let is_fair = backlog.rules().is_fair();
-        let binds = |holder| {
-            Some(holder) == *head
-                || !reservations.waits_for_pools(holder)
-                || is_fair && reservations.is_firm(holder)
-        };
+        // may pass a reservation that was in their way.
+        let binds = |it| Some(it) == *head || reservations.binds_those_ahead(backlog, it);
         let binds_all = !cache.accounts.has_limits() || reservations.holders().all(binds);
         if !agenda.is_dirty {
             if cache.accounts.has_limits()

@@ -121,7 +121,7 @@ impl Reservations {
                 Some(short) => _ = self.watchers.entry(short).or_default().insert(class),
                 None if was_firm && backlog.rules().backfills() => {
                     self.wait_for_pools(cache, backlog, class);
-                    self.released.push(class);
+                    self.ready.push(class);
                 }
                 None => self.dismiss(cache, backlog, class),
             }
@@ -222,7 +222,7 @@ impl Reservations {
             self.make_stale(cache, class);
         }
         self.wake_lines(backlog);
-        let mut ready = std::mem::take(&mut self.released);
+        let mut ready = std::mem::take(&mut self.ready);
         if self.holders.len() > 0 && !cache.cluster.changed().is_empty() {
             let rooms = Rooms::new(cache, None);
             let may_fit = |need: &[u64]| {

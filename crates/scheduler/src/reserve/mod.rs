@@ -42,8 +42,8 @@ pub(crate) struct Reservations {
     advances: Advances,
     /// The holders of pools that are not yet firm.
     tentative: Vec<ClassKey>,
-    /// The holders whose limits now have room for them.
-    released: Vec<ClassKey>,
+    /// Holders to try out of turn: their limits have room at last, or their new plan is due at once.
+    ready: Vec<ClassKey>,
     /// The holders of one limit that are short of another, by that other.
     watchers: BTreeMap<LimitKey, BTreeSet<ClassKey>>,
     /// Pools that may have nobody first in line for them.
@@ -74,7 +74,17 @@ impl Reservations {
         self.holders.get(class).is_some_and(|it| it.waits_for_pools())
     }
 
-    pub(crate) fn is_firm(&self, class: ClassKey) -> bool {
+    /// Whether being ahead in line is not enough to use a holder's pools, if it has any.
+    pub(crate) fn binds_those_ahead(&self, backlog: &Backlog, class: ClassKey) -> bool {
+        !self.waits_for_pools(class) || backlog.rules().is_fair() && self.is_firm(class)
+    }
+
+    /// Whether a holder is owed a try in another round.
+    pub(crate) fn has_ready(&self) -> bool {
+        self.ready.iter().any(|&class| self.waits_for_pools(class))
+    }
+
+    fn is_firm(&self, class: ClassKey) -> bool {
         self.holders.get(class).is_some_and(|it| it.is_firm)
     }
 

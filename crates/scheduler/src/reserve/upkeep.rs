@@ -43,6 +43,14 @@ impl Reservations {
         }
     }
 
+    /// Has the classes that were kept off a holder's pools compared with them again.
+    pub(crate) fn reopen(&mut self, cache: &mut Cache, class: ClassKey) {
+        let prospect = self.holders.get(class).and_then(|it| it.plan.prospect());
+        for pool in prospect.into_iter().flat_map(|it| it.pools()) {
+            self.table.loosen(pool, &mut cache.cluster);
+        }
+    }
+
     fn has_a_time(&self, class: ClassKey) -> bool {
         self.holders.get(class).and_then(|it| it.plan.prospect()).is_some_and(|it| it.is_certain)
     }
@@ -169,6 +177,7 @@ impl Reservations {
             }
             if prospect.is_certain && prospect.due == Some(cache.now()) {
                 backlog.set_blocked(class, false);
+                self.ready.push(class);
             }
             self.holders.set_plan(class, plan, entry);
         }

@@ -262,11 +262,11 @@ fn check(work: Work, pinned: &[u64]) {
 #[test]
 fn unlike_jobs_start_in_the_order_of_the_reference_and_reserved_times_are_true() {
     // A skipped class gets room, a class passes what bound others, or two holders trade a maximum.
-    check(Work::Unlike, &[134, 143, 147, 565, 807, 1749, 1973, 3361]);
+    check(Work::Unlike, &[134, 143, 147, 565, 807, 1749, 1973, 3361, 5121, 5378]);
 }
 
 #[test]
 fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
     // A job waits for two limits, gives up its pools for a limit, or passes one that waits.
-    check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2636, 3536]);
+    check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2636, 2827, 3536, 5066]);
 }
