@@ -1,8 +1,7 @@
 //! The waiting jobs, in order.
 //!
-//! Jobs that are interchangeable form a *class*, and the classes of one account stand in one *line*, an
-//! [`Index`]. Under a fair order each leaf indexes its lines, and each parent its children. Under the
-//! others all lines stand at the root. A search goes down these indexes.
+//! Jobs that are interchangeable form a *class*, and the classes of one account stand in one *line*. The
+//! lines hang from a [`Tree`] of indexes, which a search goes down.
 //!
 //! A class that has been refused is *blocked*, and from then on is compared only with the pools that
 //! have changed. That is what keeps a pass proportional to what changed. Between passes, no blocked
@@ -10,24 +9,28 @@
 //!
 //! Changes only mark what is stale, and the indexes catch up before the next search.
 
+mod allowance;
 mod followers;
 pub(crate) mod index;
 mod rules;
 mod search;
+mod tree;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use foldhash::HashMap;
 
+pub(crate) use self::allowance::{KeptUnderLimits, Spares};
 use self::followers::Followers;
 use self::index::need::{self, Need};
-use self::index::{Index, Rank, Ticket};
+use self::index::{Rank, Ticket};
 pub(crate) use self::rules::Rules;
-pub(crate) use self::search::{Allowance, Found, KeptUnderLimits, Query};
+pub(crate) use self::search::{Found, Query};
+use self::tree::{Stale, Tree};
 use crate::cache::{Cache, Home};
 use crate::model::job::Details;
-use crate::model::keys::{AccountKey, AppKey, Arena, ClassKey, JobKey, Key, LimitKey, QueueKey};
+use crate::model::keys::{AppKey, Arena, BranchKey, ClassKey, JobKey, Key, LimitKey, QueueKey};
 
 /// Jobs with equal keys are interchangeable.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -46,6 +49,7 @@ struct Class {
     /// By arrival. Most classes have one job, and need no allocation for it.
     first: (u64, JobKey),
     rest: Followers,
+    line: BranchKey,
     ticket: Option<Ticket>,
     stale: Stale,
     is_blocked: bool,
@@ -57,82 +61,29 @@ struct Class {
     is_apps_only: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stale {
-    Nothing,
-    Rank,
-    Need,
-}
-
-#[derive(Default)]
-struct Line {
-    index: Index,
-    ticket: Option<Ticket>,
-    is_stale: bool,
-    /// Its limits have room for none of its jobs before this rank, so it stands there.
-    postponed: Option<Rank>,
-}
-
-impl Line {
-    /// Whether its limits have room for none of its jobs.
-    fn is_asleep(&self) -> bool {
-        self.postponed == Some(Rank::last())
-    }
-}
-
-/// A queue's lines, or those of its children that have waiting jobs.
-#[derive(Default)]
-struct Branch {
-    index: Index,
-    ticket: Option<Ticket>,
-    /// The queue in whose index it stands. A leaf that gains children gets a new parent.
-    above: QueueKey,
-}
-
 pub(crate) struct Backlog {
-    rules: &'static dyn Rules,
+    tree: Tree,
     classes: Arena<ClassKey, Class>,
     by_key: HashMap<EquivalenceKey, ClassKey>,
     /// The latest job's class. Like jobs tend to come together.
     last: ClassKey,
     by_job: Vec<Option<ClassKey>>,
     by_app: HashMap<AppKey, BTreeSet<ClassKey>>,
-    /// By account, and by queue.
-    lines: Vec<Line>,
-    branches: Vec<Branch>,
-    /// The lines that are postponed until a limit has more room.
-    sleepers: HashMap<LimitKey, BTreeSet<AccountKey>>,
     /// These lists may name a class that is gone.
-    stale_classes: Vec<ClassKey>,
+    stale: Vec<ClassKey>,
     skipped: Vec<ClassKey>,
     untried: Vec<ClassKey>,
-    stale_lines: Vec<AccountKey>,
-    /// Those whose use has changed, and so their ranks but not their needs.
-    stale_leaves: Vec<QueueKey>,
 }
 
 impl Backlog {
     pub(crate) fn new(rules: &'static dyn Rules) -> Self {
-        Self {
-            rules,
-            classes: Arena::default(),
-            by_key: HashMap::default(),
-            last: ClassKey::default(),
-            by_job: Vec::new(),
-            by_app: HashMap::default(),
-            lines: Vec::new(),
-            branches: vec![Branch::default()],
-            sleepers: HashMap::default(),
-            stale_classes: Vec::new(),
-            skipped: Vec::new(),
-            untried: Vec::new(),
-            stale_lines: Vec::new(),
-            stale_leaves: Vec::new(),
-        }
+        let (classes, by_key, last, by_job, by_app, stale, skipped, untried) = Default::default();
+        let tree = Tree::new(rules);
+        Self { tree, classes, by_key, last, by_job, by_app, stale, skipped, untried }
     }
 
     pub(crate) fn rules(&self) -> &'static dyn Rules {
-        self.rules
+        self.tree.rules
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -169,8 +120,8 @@ impl Backlog {
 
     /// A job's place among the others of its leaf or, if the order is not fair, among all.
     pub(crate) fn rank(&self, cache: &Cache, job: JobKey) -> Rank {
-        let usage = self.rules.usage(cache, cache.jobs[job].home.account);
-        Rank { usage, ..self.rules.rank(cache, job) }
+        let usage = self.rules().usage(cache, cache.jobs[job].home.account);
+        Rank { usage, ..self.rules().rank(cache, job) }
     }
 
     /// Whether `one` would go before `other`, were they the only jobs to wait.
@@ -179,7 +130,7 @@ impl Backlog {
         let tops = cache.queues.fork(leaf(one), leaf(other));
         let seen_from = |job, top: Option<QueueKey>| {
             let queues = top.into_iter().flat_map(|top| cache.queues.up_to(leaf(job), top));
-            queues.fold(self.rank(cache, job), |best, it| self.rules.rank_queue(cache, it, &best))
+            queues.fold(self.rank(cache, job), |best, it| self.rules().rank_queue(cache, it, &best))
         };
         let (ours, theirs) = tops.unzip();
         seen_from(one, ours) < seen_from(other, theirs)
@@ -192,7 +143,7 @@ impl Backlog {
             | if class.is_reservable { need::RESERVABLE } else { 0 }
             | if class.is_holder { need::HOLDS } else { 0 }
             | if class.is_blocked { need::BLOCKED } else { need::UNTRIED };
-        let resources = self.lines[job.home.account.index()].index.resources();
+        let resources = self.tree.branches[class.line].index.resources();
         let (reach, starts_app) = (job.shape.reach(&cache.cluster), cache.accounts.starts_app(job));
         need::new(flags, &job.shape, reach, job.details.estimate, starts_app, resources)
     }
@@ -205,7 +156,7 @@ impl Backlog {
         let key = EquivalenceKey { home, shape, priority, estimate, never_preempts, is_urgent };
         if self.classes.get(self.last).is_none_or(|class| class.key != key) {
             self.last =
-                self.by_key.get(&key).copied().unwrap_or_else(|| self.add_class(key, first));
+                self.by_key.get(&key).copied().unwrap_or_else(|| self.add_class(cache, key, first));
         }
         if job.index() >= self.by_job.len() {
             self.by_job.resize(2 * job.index() + 1, None);
@@ -221,7 +172,7 @@ impl Backlog {
         }
     }
 
-    fn add_class(&mut self, key: EquivalenceKey, first: (u64, JobKey)) -> ClassKey {
+    fn add_class(&mut self, cache: &Cache, key: EquivalenceKey, first: (u64, JobKey)) -> ClassKey {
         let Home { account, app, .. } = key.home;
         let sibling = app.and_then(|app| self.by_app.get(&app)?.first().copied());
         if let Some(sibling) =
@@ -233,6 +184,7 @@ impl Backlog {
             key,
             first,
             rest: Followers::default(),
+            line: self.tree.open(cache, account),
             ticket: None,
             stale: Stale::Need,
             is_blocked: false,
@@ -243,9 +195,8 @@ impl Backlog {
         });
         self.by_key.insert(key, class);
         app.into_iter().for_each(|app| _ = self.by_app.entry(app).or_default().insert(class));
-        self.stale_classes.push(class);
+        self.stale.push(class);
         self.untried.push(class);
-        self.lines.resize_with(self.lines.len().max(account.index() + 1), Line::default);
         class
     }
 
@@ -258,20 +209,19 @@ impl Backlog {
         } else if let Some(next) = class.rest.pop_first() {
             class.first = next;
             // An app's turn is its own, so arrival decides only among the classes of one app.
-            if !(self.rules.is_fair() && class.is_apps_only) {
+            if !(self.tree.rules.is_fair() && class.is_apps_only) {
                 self.mark(key, Stale::Rank);
             }
         } else {
-            let Class { key: equivalence, mut ticket, .. } = self.classes.remove(key);
-            let Home { account, app, .. } = equivalence.home;
-            self.lines[account.index()].index.put(&mut ticket, key.index(), None);
+            let Class { key: equivalence, line, mut ticket, .. } = self.classes.remove(key);
+            self.tree.branches[line].index.put(&mut ticket, key.index(), None);
             self.by_key.remove(&equivalence);
-            if let Some(app) = app
+            if let Some(app) = equivalence.home.app
                 && self.by_app.get_mut(&app).is_some_and(|all| all.remove(&key) && all.is_empty())
             {
                 self.by_app.remove(&app);
             }
-            self.mark_line(account);
+            self.tree.mark(line, Stale::Need);
         }
     }
 
@@ -291,22 +241,23 @@ impl Backlog {
         }
         match account.user {
             Some(user) => {
-                cache.accounts.user(user).accounts.iter().for_each(|&it| self.mark_line(it))
+                for &account in &cache.accounts.user(user).accounts {
+                    self.tree
+                        .of_account(account)
+                        .into_iter()
+                        .for_each(|it| self.tree.mark(it, Stale::Need));
+                }
             }
-            None if self.rules.is_fair() && self.stale_leaves.last() != Some(&home.leaf) => {
-                self.stale_leaves.push(home.leaf)
+            None => {
+                let leaf = self.tree.of_queue(home.leaf).filter(|_| self.rules().is_fair());
+                leaf.into_iter().for_each(|it| self.tree.mark(it, Stale::Rank));
             }
-            None => {}
         }
     }
 
     /// Notes that the ranks of all queues and users may have changed.
     pub(crate) fn touch_lines(&mut self) {
-        for account in 0..self.lines.len() {
-            if self.lines[account].ticket.is_some() {
-                self.mark_line(AccountKey::new(account));
-            }
-        }
+        self.tree.mark_all();
     }
 
     /// Notes that the cluster has another size. `is_wider` says that selectors reach more pools.
@@ -325,13 +276,7 @@ impl Backlog {
 
     /// Notes that a leaf has a new parent.
     pub(crate) fn move_leaf(&mut self, cache: &Cache, leaf: QueueKey) {
-        self.branches.resize_with(cache.queues.len(), Branch::default);
-        let Branch { ticket, above, .. } = &mut self.branches[leaf.index()];
-        let (mut ticket, above) = (ticket.take(), *above);
-        self.branches[above.index()].index.put(&mut ticket, leaf.index(), None);
-        if self.rules.is_fair() {
-            self.rerank_queues(cache, leaf, Stale::Need);
-        }
+        self.tree.move_leaf(cache, leaf);
     }
 
     pub(crate) fn set_blocked(&mut self, class: ClassKey, is_blocked: bool) {
@@ -391,113 +336,54 @@ impl Backlog {
         }
     }
 
-    /// Lets the lines that a limit has stopped try again.
+    /// Lets the jobs that a limit has stopped try again.
     pub(crate) fn wake(&mut self, limit: LimitKey) {
-        for account in self.sleepers.remove(&limit).into_iter().flatten() {
-            if self.lines[account.index()].postponed.take().is_some() {
-                self.mark_line(account);
-            }
-        }
+        self.tree.wake(limit);
     }
 
     fn mark(&mut self, key: ClassKey, stale: Stale) {
         let class = &mut self.classes[key];
         if class.stale == Stale::Nothing {
-            self.stale_classes.push(key);
+            self.stale.push(key);
         }
         class.stale = class.stale.max(stale);
     }
 
-    fn mark_line(&mut self, account: AccountKey) {
-        self.lines.resize_with(self.lines.len().max(account.index() + 1), Line::default);
-        if !std::mem::replace(&mut self.lines[account.index()].is_stale, true) {
-            self.stale_lines.push(account);
-        }
-    }
-
     /// Brings the indexes up to date.
-    pub(crate) fn refresh(&mut self, cache: &Cache) {
-        for at in 0..self.stale_classes.len() {
-            self.refile(cache, self.stale_classes[at]);
+    fn refresh(&mut self, cache: &Cache) {
+        for at in 0..self.stale.len() {
+            self.refile(cache, self.stale[at]);
         }
-        self.stale_classes.clear();
-        if self.branches.len() < cache.queues.len() {
-            self.branches.resize_with(cache.queues.len(), Branch::default);
-        }
-        while let Some(account) = self.stale_lines.pop() {
-            let leaf = cache.accounts.account(account).leaf;
-            self.stale_leaves.pop_if(|it| *it == leaf);
-            self.rerank_line(cache, account);
-        }
-        while let Some(leaf) = self.stale_leaves.pop() {
-            self.rerank_queues(cache, leaf, Stale::Rank);
-        }
+        self.stale.clear();
+        self.tree.refresh(cache);
     }
 
     /// The least that any waiting job needs.
     pub(crate) fn least(&mut self, cache: &Cache) -> Option<&[u64]> {
         self.refresh(cache);
-        Some(self.branches[QueueKey::ROOT.index()].index.top()?.1)
+        Some(self.tree.branches[self.tree.root()?].index.top()?.1)
+    }
+
+    /// A class's need as its line has it, which a search has just found there.
+    fn filed_need(&self, class: &Class) -> &[u64] {
+        self.tree.branches[class.line].index.need_of(class.ticket.expect("it is in its line"))
     }
 
     fn refile(&mut self, cache: &Cache, key: ClassKey) {
+        let rules = self.rules();
         let Some(class) = self.classes.get_mut(key).filter(|it| it.stale != Stale::Nothing) else {
             return;
         };
-        let (stale, account) =
-            (std::mem::replace(&mut class.stale, Stale::Nothing), class.key.home.account);
-        let rank = (!class.is_skipped).then(|| self.rules.rank(cache, class.first.1));
+        let (stale, line) = (std::mem::replace(&mut class.stale, Stale::Nothing), class.line);
+        let rank = (!class.is_skipped).then(|| rules.rank(cache, class.first.1));
         if let (Stale::Rank, Some(ticket), Some(rank)) = (stale, class.ticket, rank) {
-            self.lines[account.index()].index.rerank(ticket, rank);
+            self.tree.branches[line].index.rerank(ticket, rank);
         } else {
             let need = rank.map(|_| self.need(cache, key));
-            let line = &mut self.lines[account.index()];
-            line.index.put(&mut self.classes[key].ticket, key.index(), rank.zip(need.as_deref()));
+            let index = &mut self.tree.branches[line].index;
+            index.put(&mut self.classes[key].ticket, key.index(), rank.zip(need.as_deref()));
         }
-        self.lines[account.index()].postponed = None;
-        self.mark_line(account);
-    }
-
-    /// Passes a line's best rank and least need up to the root.
-    fn rerank_line(&mut self, cache: &Cache, account: AccountKey) {
-        let is_asleep = self.lines[account.index()].is_asleep();
-        let Line { index, ticket, is_stale, postponed, .. } = &mut self.lines[account.index()];
-        *is_stale = false;
-        let mut dormant;
-        let top = match index.top() {
-            Some((_, least)) if is_asleep => {
-                dormant = Need::from_slice(least);
-                need::put_to_sleep(&mut dormant);
-                Some((Rank::last(), &dormant[..]))
-            }
-            top => top.map(|(rank, least)| {
-                let rank = postponed.map_or(*rank, |it| it.max(*rank));
-                (Rank { usage: self.rules.usage(cache, account), ..rank }, least)
-            }),
-        };
-        let queue = if self.rules.is_fair() {
-            cache.accounts.account(account).leaf
-        } else {
-            QueueKey::ROOT
-        };
-        self.branches[queue.index()].index.put(ticket, account.index(), top);
-        self.rerank_queues(cache, queue, Stale::Need);
-    }
-
-    fn rerank_queues(&mut self, cache: &Cache, mut queue: QueueKey, stale: Stale) {
-        while let Some(parent) = cache.queues[queue].parent {
-            let pair = self.branches.get_disjoint_mut([queue.index(), parent.index()]);
-            let [branch, above] = pair.expect("a queue is not its own parent");
-            let top =
-                branch.index.top().map(|(best, least)| match least[need::FLAGS] & need::AWAKE {
-                    0 => (Rank::last(), least),
-                    _ => (self.rules.rank_queue(cache, queue, best), least),
-                });
-            match (stale, branch.ticket, top) {
-                (Stale::Rank, Some(ticket), Some((rank, _))) => above.index.rerank(ticket, rank),
-                _ => above.index.put(&mut branch.ticket, queue.index(), top),
-            }
-            (branch.above, queue) = (parent, parent);
-        }
+        self.tree.branches[line].postponed = None;
+        self.tree.mark(line, Stale::Need);
     }
 }

@@ -386,13 +386,13 @@ impl Cache {
     /// Whether a job's limits have room for it, whoever that room is kept for.
     #[inline]
     pub(crate) fn is_within_limits(&self, job: JobKey) -> bool {
-        self.short_limit(job).is_none()
+        self.short_limits(job).next().is_none()
     }
 
-    /// The first of a job's limits that lacks room for it.
+    /// Those of a job's limits that lack room for it.
     #[inline]
-    pub(crate) fn short_limit(&self, job: JobKey) -> Option<LimitKey> {
-        self.limits_of(job).iter().copied().find(|&limit| self.is_short_of(job, limit))
+    pub(crate) fn short_limits(&self, job: JobKey) -> impl Iterator<Item = LimitKey> {
+        self.limits_of(job).iter().copied().filter(move |&limit| self.is_short_of(job, limit))
     }
 
     /// When a limit should have room for a job, if the estimates say.

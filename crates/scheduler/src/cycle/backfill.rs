@@ -107,10 +107,10 @@ impl Cycle {
             let (class, job) = backlog.first_awake(cache)?;
             let need = backlog.need(cache, class);
             if Some(class) != *head && backfill.admits(cache, backlog, reservations)(&need) {
-                let Some(limit) = cache.short_limit(job) else { return Some(class) };
+                let Some(limit) = cache.short_limits(job).next() else { return Some(class) };
                 let is_unclaimed = !reservations.table().is_kept(Site::Limit(limit));
                 if is_unclaimed && backlog.is_reservable(class) {
-                    reservations.wait_for_limit(cache, backlog, class, limit);
+                    reservations.wait_for_limits(cache, backlog, class);
                 }
                 // No pool shows when the limit has room again.
                 backlog.set_blocked(class, false);

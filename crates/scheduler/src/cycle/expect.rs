@@ -45,7 +45,7 @@ impl Cycle {
 
         let mut timeline = Timeline::new(self);
         holders.into_iter().chain(ahead).try_for_each(|other| timeline.start(other))?;
-        for &limit in cache.limits_of(job).iter().filter(|&&limit| cache.is_short_of(job, limit)) {
+        for limit in cache.short_limits(job) {
             timeline.advance(cache.when_within(job, limit).filter(|_| is_first)?);
         }
         timeline.start(job).map(|()| timeline.now)

@@ -70,15 +70,10 @@ impl Cycle {
         let began = self.recorder.begin();
         let class = loop {
             match query(self) {
-                Some(Found::Short(class, limit)) => {
+                Some(Found::Short(class)) => {
                     // The pools that it gives up may serve a class that has had its turn.
                     self.agenda.is_dirty |= self.reservations.waits_for_pools(class);
-                    self.reservations.wait_for_limit(
-                        &mut self.cache,
-                        &mut self.backlog,
-                        class,
-                        limit,
-                    );
+                    self.reservations.wait_for_limits(&mut self.cache, &mut self.backlog, class);
                 }
                 Some(Found::Class(class)) => break Some(class),
                 None => break None,
@@ -257,18 +252,13 @@ impl Cycle {
                 let rooms = Rooms::new(cache, Some((reservations.table(), &binds)));
                 let mut overlooked = Vec::new();
                 let is_limited = |account, need: &[u64]| {
-                    need[need::FLAGS] & need::BLOCKED != 0
-                        && !cache.accounts.account(account).limits.is_empty()
+                    !cache.accounts.account(account).limits.is_empty()
                         && units::fits(need::total(need), cache.cluster.free())
                         && !(binds_all && refusals.cover(need))
                 };
-                backlog.refresh(cache);
-                backlog.each_below(
-                    cache,
-                    QueueKey::ROOT,
-                    (&|need| rooms.admit(need), &is_limited),
-                    &mut overlooked,
-                );
+                let may_fit =
+                    |need: &[u64]| need[need::FLAGS] & need::BLOCKED != 0 && rooms.admit(need);
+                backlog.each_below(cache, QueueKey::ROOT, (may_fit, is_limited), &mut overlooked);
                 overlooked.into_iter().for_each(|class| backlog.set_blocked(class, false));
             }
             cache.cluster.clear_changed();

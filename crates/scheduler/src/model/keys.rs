@@ -28,6 +28,7 @@ macro_rules! keys {
 }
 
 keys!(JobKey, QueueKey, AccountKey, LimitKey, AppKey, UserKey, SelectorKey, ClassKey, EntryKey);
+keys!(BranchKey);
 
 impl QueueKey {
     pub(crate) const ROOT: Self = Self(0);
@@ -57,6 +58,10 @@ impl<K: Key, V> Arena<K, V> {
 
     pub(crate) fn get_mut(&mut self, key: K) -> Option<&mut V> {
         self.0.get_mut(key.index())
+    }
+
+    pub(crate) fn pair_mut(&mut self, one: K, other: K) -> (&mut V, &mut V) {
+        self.0.get2_mut(one.index(), other.index()).expect("both are there")
     }
 
     pub(crate) fn len(&self) -> usize {

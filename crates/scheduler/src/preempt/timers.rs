@@ -80,12 +80,11 @@ impl Timers {
         self.retry = has_work.then(|| self.last_sweep.saturating_add(RETRY));
         let is_sweep = [self.retry, self.alarm].into_iter().flatten().any(|time| time <= now);
         if is_sweep {
-            backlog.refresh(cache);
             self.starved.retain(|&leaf| cache.queues[leaf].waiting > 0);
             for &leaf in &self.starved {
                 let most = Rights::bound(cache, leaf);
                 let is_small = |_, need: &[u64]| units::fits(need::total(need), &most);
-                backlog.each_below(cache, leaf, (&|_| true, &is_small), &mut due);
+                backlog.each_below(cache, leaf, (|_| true, is_small), &mut due);
             }
             due.extend(may_shrink);
             (self.retry, self.alarm, self.last_sweep) = (None, None, now);

@@ -78,28 +78,33 @@ impl Reservations {
         self.holders.file(class, &backlog.need(cache, class));
     }
 
-    /// Keeps the room that comes free under a limit for a class that found too little.
-    pub(crate) fn wait_for_limit(
+    /// Keeps for a class the room that comes free under the limits that it is short of, where nobody else
+    /// has a claim.
+    pub(crate) fn wait_for_limits(
         &mut self,
         cache: &mut Cache,
         backlog: &mut Backlog,
         class: ClassKey,
-        limit: LimitKey,
     ) {
         let Some(job) = backlog.first_of(class) else { return };
         if self.waits_for_pools(class) {
             self.dismiss(cache, backlog, class);
         }
-        let due = backlog.rules().backfills().then(|| cache.when_within(job, limit)).flatten();
-        let holder = self.holders.appoint(cache, backlog, class);
-        holder.has_waited_for_limit = true;
-        let entry = *holder
-            .limits
-            .get_or_insert_with(|| self.table.insert(Owner::Waiter(class), due, None));
-        // It needs none of its limits until the last of them has room.
-        self.table.defer(entry, due);
-        self.table.keep(entry, Site::Limit(limit)).need =
-            cache.accounts.charge_of(&cache.jobs[job]);
+        for limit in cache.short_limits(job) {
+            if self.table.is_kept(Site::Limit(limit)) {
+                continue;
+            }
+            let due = backlog.rules().backfills().then(|| cache.when_within(job, limit)).flatten();
+            let holder = self.holders.appoint(cache, backlog, class);
+            holder.has_waited_for_limit = true;
+            let entry = *holder
+                .limits
+                .get_or_insert_with(|| self.table.insert(Owner::Waiter(class), due, None));
+            // It needs none of its limits until the last of them has room.
+            self.table.defer(entry, due);
+            self.table.keep(entry, Site::Limit(limit)).need =
+                cache.accounts.charge_of(&cache.jobs[job]);
+        }
         self.wake_lines(backlog);
     }
 
@@ -116,7 +121,8 @@ impl Reservations {
             let holder = self.holders.get_mut(class).filter(|it| it.limits.is_some());
             let Some((holder, job)) = holder.zip(backlog.first_of(class)) else { continue };
             let was_firm = std::mem::replace(&mut holder.is_firm, true);
-            match cache.short_limit(job) {
+            let short = cache.short_limits(job).next();
+            match short {
                 Some(short) if self.table.waiter_for(short) == Some(class) => {}
                 Some(short) => _ = self.watchers.entry(short).or_default().insert(class),
                 None if was_firm && backlog.rules().backfills() => {

@@ -2,56 +2,52 @@
 
 use super::table::{Entry, Owner, Site};
 use super::{Passing, Reservations};
-use crate::backlog::{Allowance, Backlog, KeptUnderLimits};
+use crate::backlog::{Backlog, KeptUnderLimits, Spares};
 use crate::cache::Cache;
-use crate::model::keys::{ClassKey, JobKey, LimitKey};
+use crate::model::keys::{JobKey, LimitKey};
 
 struct Limits<'a> {
     reservations: &'a Reservations,
     passing: Passing,
+    is_for_waiters_only: bool,
 }
 
 impl Reservations {
     pub(crate) fn under_limits(&self, passing: Passing) -> impl KeptUnderLimits {
-        Limits { reservations: self, passing }
-    }
-}
-
-impl Limits<'_> {
-    fn allowance(
-        &self,
-        cache: &Cache,
-        limits: &[LimitKey],
-        counts: impl Fn(&Entry, Site) -> bool,
-    ) -> Allowance {
-        let (table, mut allowance) = (&self.reservations.table, Allowance::of(cache, limits));
-        for (&limit, room) in limits.iter().zip(&allowance.rooms) {
-            let site = Site::Limit(limit);
-            for (entry, _) in table.at(site).filter(|it| counts(it.0, site)) {
-                // A job that overruns one entry overruns the earlier ones too.
-                let binds = |other: &Entry| counts(other, site) && other.from <= entry.from;
-                allowance.spares.push((table.spare(site, room, binds), entry.window(cache.now())));
-            }
-        }
-        allowance
+        Limits { reservations: self, passing, is_for_waiters_only: false }
     }
 }
 
 impl KeptUnderLimits for Limits<'_> {
-    fn left_by_waiters(&self, cache: &Cache, limits: &[LimitKey]) -> Allowance {
-        self.allowance(cache, limits, |entry, _| matches!(entry.owner, Owner::Waiter(_)))
+    fn left_to(
+        &self,
+        cache: &Cache,
+        backlog: &Backlog,
+        job: JobKey,
+        limits: &[LimitKey],
+    ) -> Spares {
+        let (table, mut spares) = (&self.reservations.table, Spares::default());
+        for &limit in limits {
+            let site = Site::Limit(limit);
+            let counts = |entry: &Entry| {
+                (!self.is_for_waiters_only || matches!(entry.owner, Owner::Waiter(_)))
+                    && self
+                        .reservations
+                        .access(cache, backlog, job, self.passing)
+                        .respects(entry, site)
+            };
+            for (entry, _) in table.at(site).filter(|it| counts(it.0)) {
+                // A job that overruns one entry overruns the earlier ones too.
+                let binds = |other: &Entry| other.from <= entry.from && counts(other);
+                let spare = table.spare(site, &cache.accounts.limit(limit).room(), binds);
+                spares.0.push((spare, entry.window(cache.now())));
+            }
+        }
+        spares
     }
 
-    fn keeps_out(&self, cache: &Cache, backlog: &Backlog, job: JobKey) -> Option<Allowance> {
-        let access = self.reservations.access(cache, backlog, job, self.passing);
-        access.obstacle_under_limits()?;
-        Some(
-            self.allowance(cache, cache.limits_of(job), |entry, site| access.respects(entry, site)),
-        )
-    }
-
-    fn waiter_for(&self, limit: LimitKey) -> Option<ClassKey> {
-        self.reservations.table.waiter_for(limit)
+    fn waiters_only(&self) -> Self {
+        Self { is_for_waiters_only: true, ..*self }
     }
 
     fn is_unclaimed(&self, limit: LimitKey) -> bool {

@@ -91,10 +91,10 @@ pub(crate) fn widen(need: &[u64], width: usize) -> Need {
     wide
 }
 
-/// Leaves only what says which pools a job waits for.
+/// Leaves only what says which pools a job waits for, and whether it has been refused.
 pub(crate) fn put_to_sleep(need: &mut [u64]) {
     let members = members_start(need);
-    need[FLAGS] = 0;
+    need[FLAGS] &= BLOCKED;
     need[CHARGE..members].fill(u64::MAX);
 }
 

@@ -66,6 +66,10 @@ impl Index {
         Some(self.winner(1)?.item)
     }
 
+    pub(crate) fn need_of(&self, Ticket(key): Ticket) -> &[u64] {
+        self.need(self.leaves + self.places[key])
+    }
+
     /// Adds, changes or (given `None`) removes the entry that `ticket` keeps track of.
     #[inline(always)]
     pub(crate) fn put(

@@ -42,6 +42,11 @@ impl Cap {
         Self { path: Arc::clone(path), whose, max, used, leaving, endings: Schedule::default() }
     }
 
+    /// `None` for a queue's own.
+    pub(crate) fn who(&self) -> Option<Who> {
+        self.whose.as_ref().map(|&(who, _)| who)
+    }
+
     pub(crate) fn is_a_queues(&self) -> bool {
         self.whose.is_none()
     }

@@ -1,0 +1,235 @@
+//! The tree of indexes that a search goes down.
+//!
+//! At the bottom are the *lines*, each of which indexes the classes of one account. Every other branch
+//! indexes the branches below it. There is one for each queue that is ranked or has a maximum, and one
+//! for the lines of a limited group.
+//!
+//! Each limit belongs to the branch that holds the jobs under it. A full limit puts that one branch to
+//! sleep, however many users wait there.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use super::Rules;
+use super::index::need::{self, Need};
+use super::index::{Index, Rank, Ticket};
+use crate::cache::Cache;
+use crate::config::Who;
+use crate::model::keys::{AccountKey, Arena, BranchKey, Key, LimitKey, QueueKey};
+
+type Limits = SmallVec<[LimitKey; 2]>;
+
+/// What an index has yet to be told about one of its entries.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stale {
+    Nothing,
+    Rank,
+    Need,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Queue(QueueKey),
+    Group,
+    Line(AccountKey),
+}
+
+pub(super) struct Branch {
+    pub(super) kind: Kind,
+    pub(super) index: Index,
+    /// Those that no branch above it has.
+    pub(super) limits: Limits,
+    /// Its limits have room for none of its jobs before this rank, so it stands there.
+    pub(super) postponed: Option<Rank>,
+    above: Option<BranchKey>,
+    ticket: Option<Ticket>,
+    stale: Stale,
+}
+
+impl Branch {
+    /// Whether its limits have room for none of its jobs.
+    pub(super) fn is_asleep(&self) -> bool {
+        self.postponed == Some(Rank::last())
+    }
+
+    /// Whether its place among its siblings is that of its first job.
+    pub(super) fn follows_its_jobs(&self, rules: &dyn Rules) -> bool {
+        !(matches!(self.kind, Kind::Queue(_)) && rules.is_fair())
+    }
+
+    /// Its place among its siblings, given the `best` rank within it.
+    #[inline]
+    pub(super) fn rank(&self, cache: &Cache, rules: &dyn Rules, best: &Rank) -> Rank {
+        match self.kind {
+            Kind::Queue(queue) => rules.rank_queue(cache, queue, best),
+            Kind::Group => *best,
+            Kind::Line(account) => Rank { usage: rules.usage(cache, account), ..*best },
+        }
+    }
+}
+
+pub(super) struct Tree {
+    pub(super) rules: &'static dyn Rules,
+    /// The first is the root.
+    pub(super) branches: Arena<BranchKey, Branch>,
+    by_queue: Vec<Option<BranchKey>>,
+    by_account: Vec<Option<BranchKey>>,
+    /// By the branch above, and the group's limits.
+    by_group: HashMap<(BranchKey, Limits), BranchKey>,
+    /// The branches that are postponed until a limit has more room.
+    sleepers: HashMap<LimitKey, BTreeSet<BranchKey>>,
+    stale: Vec<BranchKey>,
+}
+
+impl Tree {
+    pub(super) fn new(rules: &'static dyn Rules) -> Self {
+        let (branches, by_queue, by_account, by_group, sleepers, stale) = Default::default();
+        Self { rules, branches, by_queue, by_account, by_group, sleepers, stale }
+    }
+
+    pub(super) fn root(&self) -> Option<BranchKey> {
+        self.of_queue(QueueKey::ROOT)
+    }
+
+    pub(super) fn of_queue(&self, queue: QueueKey) -> Option<BranchKey> {
+        *self.by_queue.get(queue.index())?
+    }
+
+    pub(super) fn of_account(&self, account: AccountKey) -> Option<BranchKey> {
+        *self.by_account.get(account.index())?
+    }
+
+    /// An account's line, which is made if need be.
+    pub(super) fn open(&mut self, cache: &Cache, account: AccountKey) -> BranchKey {
+        if let Some(line) = self.of_account(account) {
+            return line;
+        }
+        let of = |who| -> Limits {
+            let all = cache.accounts.account(account).limits.iter().copied();
+            all.filter(|&it| cache.accounts.limit(it).who() == Some(who)).collect()
+        };
+        let mut above = self.open_queue(cache, cache.accounts.account(account).leaf);
+        let limits = of(Who::Group);
+        if !limits.is_empty() {
+            let name = (above, limits.clone());
+            let group = self.by_group.get(&name).copied();
+            above = group.unwrap_or_else(|| self.add(Kind::Group, limits, Some(above)));
+            self.by_group.insert(name, above);
+        }
+        let line = self.add(Kind::Line(account), of(Who::User), Some(above));
+        note(&mut self.by_account, account, line)
+    }
+
+    /// A queue's branch or, if it needs none, the nearest above.
+    fn open_queue(&mut self, cache: &Cache, queue: QueueKey) -> BranchKey {
+        if let Some(branch) = self.of_queue(queue) {
+            return branch;
+        }
+        let above = cache.queues[queue].parent.map(|parent| self.open_queue(cache, parent));
+        let limit = cache.accounts.limit_of(&cache.queues[queue].path);
+        let branch = above
+            .filter(|_| limit.is_none() && !self.rules.is_fair())
+            .unwrap_or_else(|| self.add(Kind::Queue(queue), limit.into_iter().collect(), above));
+        note(&mut self.by_queue, queue, branch)
+    }
+
+    fn add(&mut self, kind: Kind, limits: Limits, above: Option<BranchKey>) -> BranchKey {
+        let (index, postponed, ticket) = Default::default();
+        let stale = Stale::Nothing;
+        self.branches.insert(Branch { kind, index, limits, postponed, above, ticket, stale })
+    }
+
+    /// Notes that a leaf has a new parent.
+    pub(super) fn move_leaf(&mut self, cache: &Cache, leaf: QueueKey) {
+        let key = self.of_queue(leaf).filter(|_| self.rules.is_fair());
+        let Some((key, parent)) = key.zip(cache.queues[leaf].parent) else { return };
+        let above = self.open_queue(cache, parent);
+        let Branch { ticket, above: old, .. } = &mut self.branches[key];
+        let mut ticket = ticket.take();
+        if let Some(old) = old.replace(above) {
+            self.branches[old].index.put(&mut ticket, key.index(), None);
+        }
+        self.mark(key, Stale::Need);
+    }
+
+    /// Notes that the ranks of all queues and users may have changed.
+    pub(super) fn mark_all(&mut self) {
+        for account in 0..self.by_account.len() {
+            if let Some(line) =
+                self.by_account[account].filter(|&it| self.branches[it].ticket.is_some())
+            {
+                self.mark(line, Stale::Need);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn mark(&mut self, key: BranchKey, stale: Stale) {
+        let branch = &mut self.branches[key];
+        if branch.stale == Stale::Nothing {
+            self.stale.push(key);
+        }
+        branch.stale = branch.stale.max(stale);
+    }
+
+    /// Moves a branch back to a rank, until it changes or one of its limits has more room. Otherwise every
+    /// search would come upon the jobs before that again.
+    pub(super) fn postpone(&mut self, key: BranchKey, rank: Rank) {
+        for &limit in &self.branches[key].limits {
+            self.sleepers.entry(limit).or_default().insert(key);
+        }
+        self.branches[key].postponed = Some(rank);
+        self.mark(key, Stale::Need);
+    }
+
+    /// Lets the branches that a limit has stopped try again.
+    pub(super) fn wake(&mut self, limit: LimitKey) {
+        for key in self.sleepers.remove(&limit).into_iter().flatten() {
+            if self.branches[key].postponed.take().is_some() {
+                self.mark(key, Stale::Need);
+            }
+        }
+    }
+
+    /// Passes the best rank and least need of each stale branch up to the root.
+    pub(super) fn refresh(&mut self, cache: &Cache) {
+        while let Some(key) = self.stale.pop() {
+            let (mut next, mut stale) = (Some(key), Stale::Nothing);
+            while let Some(key) = next {
+                stale = stale.max(std::mem::replace(&mut self.branches[key].stale, Stale::Nothing));
+                next = self.branches[key].above.filter(|_| stale != Stale::Nothing);
+                next.into_iter().for_each(|above| self.refile(cache, key, above, stale));
+            }
+        }
+    }
+
+    #[inline]
+    fn refile(&mut self, cache: &Cache, key: BranchKey, above: BranchKey, stale: Stale) {
+        let (branch, above) = self.branches.pair_mut(key, above);
+        let (mut ticket, mut dormant) = (branch.ticket, None);
+        let top = branch.index.top().map(|(best, least)| {
+            if branch.is_asleep() || least[need::FLAGS] & need::AWAKE == 0 {
+                let least = dormant.insert(Need::from_slice(least));
+                need::put_to_sleep(least);
+                return (Rank::last(), &least[..]);
+            }
+            let best = branch.postponed.as_ref().map_or(best, |it| it.max(best));
+            (branch.rank(cache, self.rules, best), least)
+        });
+        match (stale, ticket, top) {
+            (Stale::Rank, Some(ticket), Some((rank, _))) => above.index.rerank(ticket, rank),
+            _ => {
+                above.index.put(&mut ticket, key.index(), top);
+                above.postponed = None;
+            }
+        }
+        branch.ticket = ticket;
+    }
+}
+
+fn note(all: &mut Vec<Option<BranchKey>>, key: impl Key, branch: BranchKey) -> BranchKey {
+    all.resize(all.len().max(key.index() + 1), None);
+    *all[key.index()].insert(branch)
+}
