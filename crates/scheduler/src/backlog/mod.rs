@@ -1,7 +1,7 @@
 //! The waiting jobs, in order.
 //!
-//! Jobs that are interchangeable form a *class*, and the classes of one account stand in one *line*. The
-//! lines hang from a [`Tree`] of indexes, which a search goes down.
+//! Jobs that are interchangeable form a *class*, and the classes stand in a [`Tree`] of indexes, which a
+//! search goes down.
 //!
 //! A class that has been refused is *blocked*, and from then on is compared only with the pools that
 //! have changed. That is what keeps a pass proportional to what changed. Between passes, no blocked
@@ -184,7 +184,7 @@ impl Backlog {
             key,
             first,
             rest: Followers::default(),
-            line: self.tree.open(cache, account),
+            line: self.tree.join(cache, account, &cache.jobs[first.1].shape.total),
             ticket: None,
             stale: Stale::Need,
             is_blocked: false,
@@ -213,15 +213,14 @@ impl Backlog {
                 self.mark(key, Stale::Rank);
             }
         } else {
-            let Class { key: equivalence, line, mut ticket, .. } = self.classes.remove(key);
-            self.tree.branches[line].index.put(&mut ticket, key.index(), None);
+            let Class { key: equivalence, line, ticket, .. } = self.classes.remove(key);
+            self.tree.leave(line, key, ticket);
             self.by_key.remove(&equivalence);
             if let Some(app) = equivalence.home.app
                 && self.by_app.get_mut(&app).is_some_and(|all| all.remove(&key) && all.is_empty())
             {
                 self.by_app.remove(&app);
             }
-            self.tree.mark(line, Stale::Need);
         }
     }
 
@@ -241,12 +240,7 @@ impl Backlog {
         }
         match account.user {
             Some(user) => {
-                for &account in &cache.accounts.user(user).accounts {
-                    self.tree
-                        .of_account(account)
-                        .into_iter()
-                        .for_each(|it| self.tree.mark(it, Stale::Need));
-                }
+                cache.accounts.user(user).accounts.iter().for_each(|&it| self.tree.mark_lines(it))
             }
             None => {
                 let leaf = self.tree.of_queue(home.leaf).filter(|_| self.rules().is_fair());

@@ -19,7 +19,7 @@ pub(crate) struct Query<A, B> {
 /// What a search comes upon first.
 pub(crate) enum Found {
     Class(ClassKey),
-    /// The class is first in its line, and lacks room under a limit that nobody waits for.
+    /// The class is the first of its account, and lacks room under a limit that nobody waits for.
     Short(ClassKey),
 }
 
@@ -113,12 +113,7 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
             if cache.accounts.account(account).limits.is_empty() {
                 return Some(found);
             }
-            let is_reservable = |need: &[u64]| need[need::FLAGS] & need::RESERVABLE != 0;
-            let is_short = |&class: &ClassKey| {
-                cache.short_limits(backlog.classes[class].first.1).any(|it| kept.is_unclaimed(it))
-            };
-            let first = branch.index.first(is_reservable, |_| true).map(ClassKey::new);
-            if let Some(class) = first.filter(is_short) {
+            if let Some(class) = self.claimant(account) {
                 return Some((None, Step::Found(Found::Short(class))));
             }
         }
@@ -134,6 +129,19 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
         let rank = may_have_passed_over.then(|| self.first_rank(branch)).flatten();
         let rank = rank.filter(|&it| Some(it) > branch.postponed);
         rank.map(|rank| (None, Step::Postpone(key, rank))).or(allowed)
+    }
+
+    /// An account's first reservable class, if that is short of an unclaimed limit.
+    fn claimant(&self, account: AccountKey) -> Option<ClassKey> {
+        let Self { backlog, cache, kept, .. } = *self;
+        cache.accounts.account(account).limits.iter().find(|&&it| kept.is_unclaimed(it))?;
+        let is_reservable = |need: &[u64]| need[need::FLAGS] & need::RESERVABLE != 0;
+        let firsts =
+            backlog.tree.lines_of(account).filter_map(|it| it.index.first(is_reservable, |_| true));
+        let job = |class| backlog.classes[class].first.1;
+        let first =
+            firsts.map(ClassKey::new).min_by_key(|&it| backlog.rules().rank(cache, job(it)))?;
+        cache.short_limits(job(first)).any(|it| kept.is_unclaimed(it)).then_some(first)
     }
 
     /// The first in a branch's index that passes the query and the allowance.
@@ -196,21 +204,25 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
     /// changes from search to search, so only waiters count.
     fn first_rank(&self, branch: &Branch) -> Option<Rank> {
         let kept = self.kept.waiters_only();
-        match self.first_allowed(&kept, branch, None, |it| self.any_within(branch, it)) {
+        match self.first_allowed(&kept, branch, None, |it| {
+            self.any_within(branch, it, !matches!(branch.kind, Kind::Line(_)))
+        }) {
             Some((rank, _)) => rank.filter(|_| branch.follows_its_jobs(self.backlog.rules())),
             None => Some(Rank::last()),
         }
     }
 
     /// The first class below a branch that could start or wait under an allowance.
-    fn any_within(&self, branch: &Branch, allowance: &Allowance<'_>) -> Ranked {
+    fn any_within(&self, branch: &Branch, allowance: &Allowance<'_>, may_claim: bool) -> Ranked {
         let branches = &self.backlog.tree.branches;
         branch.index.search(
             None,
-            |need| allowance.admits(need, true),
+            |need| allowance.admits(need, may_claim),
             |item| match branch.kind {
                 Kind::Line(_) => Some((None, Step::Found(Found::Class(ClassKey::new(item))))),
-                _ => self.lift(item, |below| self.any_within(&branches[below], allowance)),
+                _ => {
+                    self.lift(item, |below| self.any_within(&branches[below], allowance, may_claim))
+                }
             },
         )
     }

@@ -1,11 +1,15 @@
 //! The tree of indexes that a search goes down.
 //!
-//! At the bottom are the *lines*, each of which indexes the classes of one account. Every other branch
+//! At the bottom are the *lines*, each of which indexes classes of one account. Every other branch
 //! indexes the branches below it. There is one for each queue that is ranked or has a maximum, and one
 //! for the lines of a limited group.
 //!
 //! Each limit belongs to the branch that holds the jobs under it. A full limit puts that one branch to
 //! sleep, however many users wait there.
+//!
+//! The least need of a line of unlike jobs says little, so among many accounts a search would have to
+//! look into most lines. There each class gets a line of its own, and past a bound shares one with those
+//! nearest in size. The index above then keeps like jobs together, whoever's they are.
 
 use std::collections::BTreeSet;
 
@@ -17,8 +21,15 @@ use super::index::need::{self, Need};
 use super::index::{Index, Rank, Ticket};
 use crate::cache::Cache;
 use crate::config::Who;
-use crate::model::keys::{AccountKey, Arena, BranchKey, Key, LimitKey, QueueKey};
+use crate::model::keys::{AccountKey, Arena, BranchKey, ClassKey, Key, LimitKey, QueueKey};
 
+/// The most lines of one account, and the fewest in a branch for any account there to have several. The
+/// reference's backlogs are short, and must have both kinds.
+const LINES: usize = if cfg!(test) { 3 } else { 32 };
+
+type Magnitude = [u8; 8];
+/// Each with the size of the class that it was made for.
+type Lines = SmallVec<[(BranchKey, Magnitude); 1]>;
 type Limits = SmallVec<[LimitKey; 2]>;
 
 /// What an index has yet to be told about one of its entries.
@@ -43,6 +54,8 @@ pub(super) struct Branch {
     pub(super) limits: Limits,
     /// Its limits have room for none of its jobs before this rank, so it stands there.
     pub(super) postponed: Option<Rank>,
+    /// How many classes it has or, if it is not a line, how many lines that have any.
+    members: usize,
     above: Option<BranchKey>,
     ticket: Option<Ticket>,
     stale: Stale,
@@ -75,10 +88,11 @@ pub(super) struct Tree {
     /// The first is the root.
     pub(super) branches: Arena<BranchKey, Branch>,
     by_queue: Vec<Option<BranchKey>>,
-    by_account: Vec<Option<BranchKey>>,
+    by_account: Vec<Lines>,
     /// By the branch above, and the group's limits.
     by_group: HashMap<(BranchKey, Limits), BranchKey>,
-    /// The branches that are postponed until a limit has more room.
+    /// The branches that are postponed until a limit has more room. Like the next, this may name a
+    /// line that is gone.
     sleepers: HashMap<LimitKey, BTreeSet<BranchKey>>,
     stale: Vec<BranchKey>,
 }
@@ -97,15 +111,54 @@ impl Tree {
         *self.by_queue.get(queue.index())?
     }
 
-    pub(super) fn of_account(&self, account: AccountKey) -> Option<BranchKey> {
-        *self.by_account.get(account.index())?
+    pub(super) fn lines_of(&self, account: AccountKey) -> impl Iterator<Item = &Branch> {
+        self.by_account[account.index()].iter().map(|&(line, _)| &self.branches[line])
     }
 
-    /// An account's line, which is made if need be.
-    pub(super) fn open(&mut self, cache: &Cache, account: AccountKey) -> BranchKey {
-        if let Some(line) = self.of_account(account) {
-            return line;
+    /// Finds a line for a new class, whose jobs need `total`.
+    pub(super) fn join(&mut self, cache: &Cache, account: AccountKey, total: &[u64]) -> BranchKey {
+        self.by_account.resize(self.by_account.len().max(account.index() + 1), Lines::new());
+        let (lines, size) = (&self.by_account[account.index()], magnitude(total));
+        let distance = |other: &Magnitude| -> u32 {
+            size.iter().zip(other).map(|(ours, &theirs)| u32::from(ours.abs_diff(theirs))).sum()
+        };
+        let is_shared = |&line: &BranchKey| {
+            let Branch { members, above, .. } = self.branches[line];
+            lines.len() == LINES
+                || members == 0
+                || above.is_none_or(|it| self.branches[it].members < LINES)
+        };
+        let nearest = lines.iter().min_by_key(|it| distance(&it.1)).map(|it| it.0);
+        let line = nearest.filter(is_shared).unwrap_or_else(|| {
+            let line = self.add_line(cache, account);
+            self.by_account[account.index()].push((line, size));
+            line
+        });
+        let Branch { members, above, .. } = &mut self.branches[line];
+        *members += 1;
+        if let Some(above) = above.filter(|_| *members == 1) {
+            self.branches[above].members += 1;
         }
+        line
+    }
+
+    /// Takes a class out of its line. An account keeps its last line, even empty.
+    pub(super) fn leave(&mut self, line: BranchKey, class: ClassKey, mut ticket: Option<Ticket>) {
+        self.mark(line, Stale::Need);
+        let Branch { kind, index, members, above, .. } = &mut self.branches[line];
+        index.put(&mut ticket, class.index(), None);
+        *members -= 1;
+        let (0, Kind::Line(account), Some(above)) = (*members, *kind, *above) else { return };
+        self.branches[above].members -= 1;
+        let lines = &mut self.by_account[account.index()];
+        if lines.len() > 1 {
+            lines.retain(|it| it.0 != line);
+            self.detach(line);
+            self.branches.remove(line);
+        }
+    }
+
+    fn add_line(&mut self, cache: &Cache, account: AccountKey) -> BranchKey {
         let of = |who| -> Limits {
             let all = cache.accounts.account(account).limits.iter().copied();
             all.filter(|&it| cache.accounts.limit(it).who() == Some(who)).collect()
@@ -118,8 +171,7 @@ impl Tree {
             above = group.unwrap_or_else(|| self.add(Kind::Group, limits, Some(above)));
             self.by_group.insert(name, above);
         }
-        let line = self.add(Kind::Line(account), of(Who::User), Some(above));
-        note(&mut self.by_account, account, line)
+        self.add(Kind::Line(account), of(Who::User), Some(above))
     }
 
     /// A queue's branch or, if it needs none, the nearest above.
@@ -132,34 +184,50 @@ impl Tree {
         let branch = above
             .filter(|_| limit.is_none() && !self.rules.is_fair())
             .unwrap_or_else(|| self.add(Kind::Queue(queue), limit.into_iter().collect(), above));
-        note(&mut self.by_queue, queue, branch)
+        self.by_queue.resize(self.by_queue.len().max(queue.index() + 1), None);
+        *self.by_queue[queue.index()].insert(branch)
     }
 
     fn add(&mut self, kind: Kind, limits: Limits, above: Option<BranchKey>) -> BranchKey {
-        let (index, postponed, ticket) = Default::default();
+        let (index, postponed, members, ticket) = Default::default();
         let stale = Stale::Nothing;
-        self.branches.insert(Branch { kind, index, limits, postponed, above, ticket, stale })
+        self.branches.insert(Branch {
+            kind,
+            index,
+            limits,
+            postponed,
+            members,
+            above,
+            ticket,
+            stale,
+        })
     }
 
     /// Notes that a leaf has a new parent.
     pub(super) fn move_leaf(&mut self, cache: &Cache, leaf: QueueKey) {
         let key = self.of_queue(leaf).filter(|_| self.rules.is_fair());
         let Some((key, parent)) = key.zip(cache.queues[leaf].parent) else { return };
-        let above = self.open_queue(cache, parent);
-        let Branch { ticket, above: old, .. } = &mut self.branches[key];
-        let mut ticket = ticket.take();
-        if let Some(old) = old.replace(above) {
-            self.branches[old].index.put(&mut ticket, key.index(), None);
-        }
+        self.detach(key);
+        self.branches[key].above = Some(self.open_queue(cache, parent));
         self.mark(key, Stale::Need);
+    }
+
+    fn detach(&mut self, key: BranchKey) {
+        let Some(above) = self.branches[key].above else { return };
+        let mut ticket = self.branches[key].ticket.take();
+        self.branches[above].index.put(&mut ticket, key.index(), None);
+        self.mark(above, Stale::Need);
     }
 
     /// Notes that the ranks of all queues and users may have changed.
     pub(super) fn mark_all(&mut self) {
-        for account in 0..self.by_account.len() {
-            if let Some(line) =
-                self.by_account[account].filter(|&it| self.branches[it].ticket.is_some())
-            {
+        (0..self.by_account.len()).for_each(|account| self.mark_lines(AccountKey::new(account)));
+    }
+
+    pub(super) fn mark_lines(&mut self, account: AccountKey) {
+        for at in 0..self.by_account.get(account.index()).map_or(0, Lines::len) {
+            let (line, _) = self.by_account[account.index()][at];
+            if self.branches[line].ticket.is_some() {
                 self.mark(line, Stale::Need);
             }
         }
@@ -187,7 +255,7 @@ impl Tree {
     /// Lets the branches that a limit has stopped try again.
     pub(super) fn wake(&mut self, limit: LimitKey) {
         for key in self.sleepers.remove(&limit).into_iter().flatten() {
-            if self.branches[key].postponed.take().is_some() {
+            if self.branches.get_mut(key).and_then(|it| it.postponed.take()).is_some() {
                 self.mark(key, Stale::Need);
             }
         }
@@ -196,7 +264,7 @@ impl Tree {
     /// Passes the best rank and least need of each stale branch up to the root.
     pub(super) fn refresh(&mut self, cache: &Cache) {
         while let Some(key) = self.stale.pop() {
-            let (mut next, mut stale) = (Some(key), Stale::Nothing);
+            let (mut next, mut stale) = (self.branches.get(key).map(|_| key), Stale::Nothing);
             while let Some(key) = next {
                 stale = stale.max(std::mem::replace(&mut self.branches[key].stale, Stale::Nothing));
                 next = self.branches[key].above.filter(|_| stale != Stale::Nothing);
@@ -229,7 +297,7 @@ impl Tree {
     }
 }
 
-fn note(all: &mut Vec<Option<BranchKey>>, key: impl Key, branch: BranchKey) -> BranchKey {
-    all.resize(all.len().max(key.index() + 1), None);
-    *all[key.index()].insert(branch)
+/// The number of bits in each of the first few amounts.
+fn magnitude(amounts: &[u64]) -> Magnitude {
+    std::array::from_fn(|lane| amounts.get(lane).map_or(0, |it| 64 - it.leading_zeros() as u8))
 }

@@ -22,6 +22,8 @@ enum Work {
     OneSize,
     Unlike,
     OfLimitedUsers,
+    /// Two of the three users are in a limited group too.
+    OfALimitedGroup,
 }
 
 struct Queue {
@@ -30,6 +32,7 @@ struct Queue {
     cores_guaranteed: u64,
     most_cores: Option<u64>,
     most_cores_a_user: Option<u64>,
+    most_cores_for_the_group: Option<u64>,
     offset: i32,
 }
 
@@ -38,17 +41,30 @@ impl Queue {
         let cores_guaranteed = if path == "p" { 12 } else { 3 * random.u64(..3) };
         let offset = i32::from(path == "d" && random.u8(..4) == 0);
         let most_cores = (path.len() == 1 && random.u8(..5) == 0).then_some(14);
-        let most_cores_a_user = (work == Work::OfLimitedUsers && path.len() == 1).then_some(12);
+        let limits_users = matches!(work, Work::OfLimitedUsers | Work::OfALimitedGroup);
+        let most_cores_a_user = (limits_users && path.len() == 1).then_some(12);
+        let most_cores_for_the_group =
+            most_cores_a_user.filter(|_| work == Work::OfALimitedGroup).map(|it| it + 1);
         let weight = random.u64(1..=3);
-        Self { path, weight, cores_guaranteed, most_cores, most_cores_a_user, offset }
+        Self {
+            path,
+            weight,
+            cores_guaranteed,
+            most_cores,
+            most_cores_a_user,
+            most_cores_for_the_group,
+            offset,
+        }
     }
 
     fn spec(&self) -> QueueSpec {
         let spec = QueueSpec::new(self.path).weight(self.weight).priority_offset(self.offset);
         let spec = spec.preemption_delay(secs(LONG));
         let spec = self.most_cores.into_iter().fold(spec, |spec, cores| spec.max("cpu", cores));
-        let limit = self.most_cores_a_user.map(|cores| Limit::user("*").max("cpu", cores));
-        let spec = limit.into_iter().fold(spec, QueueSpec::limit);
+        let group =
+            self.most_cores_for_the_group.map(|cores| Limit::group("team").max("cpu", cores));
+        let user = self.most_cores_a_user.map(|cores| Limit::user("*").max("cpu", cores));
+        let spec = group.into_iter().chain(user).fold(spec, QueueSpec::limit);
         match self.cores_guaranteed {
             0 => spec,
             cores => spec.guaranteed("cpu", cores),
@@ -101,13 +117,21 @@ impl Reference<'_> {
 
     /// Each maximum that a job is under: which jobs count towards it, and its cores.
     fn maxima(&self, job: JobId) -> impl Iterator<Item = (impl Fn(JobId) -> bool, u64)> {
-        let user = move |job| self.world.users.get(&job);
+        let user = self.world.users[&job];
         self.queues.iter().filter(move |it| self.is_in(it, job)).flat_map(move |queue| {
-            let counts = move |is_users: bool| {
-                move |other| self.is_in(queue, other) && (!is_users || user(other) == user(job))
-            };
-            let both = [(false, queue.most_cores), (true, queue.most_cores_a_user)];
-            both.into_iter().filter_map(move |(is_users, most)| Some((counts(is_users), most?)))
+            let all = [
+                (0..3, queue.most_cores),
+                (0..2, queue.most_cores_for_the_group),
+                (user..user + 1, queue.most_cores_a_user),
+            ];
+            all.into_iter().filter(move |it| it.0.contains(&user)).filter_map(
+                move |(users, most)| {
+                    let counts = move |other| {
+                        self.is_in(queue, other) && users.contains(&self.world.users[&other])
+                    };
+                    Some((counts, most?))
+                },
+            )
         })
     }
 
@@ -269,4 +293,9 @@ fn unlike_jobs_start_in_the_order_of_the_reference_and_reserved_times_are_true()
 fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
     // A job waits for two limits, gives up its pools for a limit, or passes one that waits.
     check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2636, 2827, 3536, 5066]);
+}
+
+#[test]
+fn jobs_of_a_limited_group_start_in_the_order_of_the_reference() {
+    check(Work::OfALimitedGroup, &[]);
 }

@@ -83,6 +83,7 @@ impl World {
     ) -> JobId {
         let user = self.requests.len() % 3;
         let job = Job::new(request.clone()).queue(queue).user(user.to_string()).priority(priority);
+        let job = if user < 2 { job.groups(["team"]) } else { job };
         let estimate = self.random.bool().then(|| self.random.u64(1..60));
         let job = if let Some(time) = estimate { job.estimate(secs(time)) } else { job };
         let id = self.host.submit(job, run);
