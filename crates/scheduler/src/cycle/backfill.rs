@@ -10,7 +10,7 @@ use crate::backlog::{Backlog, Query};
 use crate::cache::Cache;
 use crate::model::keys::ClassKey;
 use crate::model::units;
-use crate::reserve::{Passing, ROOMS, Refusals, Reservations, Rooms, Site};
+use crate::reserve::{Census, Passing, ROOMS, Refusals, Reservations, Rooms, Site};
 
 /// Beyond this many tests for each class that waits, searching costs more than skipping would. The
 /// reference's lines are short, and must be walked both ways.
@@ -25,8 +25,10 @@ pub(super) struct Backfill {
     /// How many tries and plans there have been since `rooms` was worked out.
     age: usize,
     refusals: Refusals,
-    /// How many needs have been tested.
+    /// How many needs have been tested, and how many had been at the last census. A census costs about as
+    /// much as a test for each pool.
     tests: Cell<usize>,
+    last_census: usize,
 }
 
 impl Backfill {
@@ -38,11 +40,8 @@ impl Backfill {
         reservations: &Reservations,
     ) -> impl Fn(&[u64]) -> bool + use<'a> {
         let rooms = &*self.rooms.get_or_insert_with(|| {
-            let ahead = self.ahead.and_then(|class| backlog.first_of(class));
-            let access = ahead.map(|job| reservations.access(cache, backlog, job, Passing::Lower));
-            let is_bound_by =
-                |holder| Some(holder) == self.ahead || access.is_some_and(|it| !it.passes(holder));
-            Rooms::new(cache, Some((reservations.table(), &is_bound_by)))
+            let binds = binds_behind(self.ahead, cache, backlog, reservations);
+            Rooms::new(cache, Some((reservations.table(), &binds)))
         });
         let (refusals, tests) = (&self.refusals, &self.tests);
         move |need| {
@@ -61,6 +60,18 @@ impl Backfill {
             (self.rooms, self.age) = (None, 0);
         }
     }
+}
+
+/// Whether a holder's reservation binds the classes behind one.
+fn binds_behind<'a>(
+    ahead: Option<ClassKey>,
+    cache: &'a Cache,
+    backlog: &'a Backlog,
+    reservations: &'a Reservations,
+) -> impl Fn(ClassKey) -> bool {
+    let job = ahead.and_then(|class| backlog.first_of(class));
+    let access = job.map(|job| reservations.access(cache, backlog, job, Passing::Lower));
+    move |holder| Some(holder) == ahead || access.is_some_and(|it| !it.passes(holder))
 }
 
 impl Cycle {
@@ -123,8 +134,16 @@ impl Cycle {
     pub(super) fn try_backfill(&mut self, class: ClassKey, backfill: &mut Backfill) {
         if self.attempt(class, Turn::Later) == Outcome::NoRoom {
             let Self { cache, backlog, reservations, .. } = self;
-            let is_plain = |job| cache.jobs[job].shape.is_plain();
-            if backlog.first_of(class).is_some_and(is_plain) && !reservations.favours_queues() {
+            let shape = backlog.first_of(class).map(|job| &cache.jobs[job].shape);
+            let tests = backfill.tests.get();
+            if shape.is_some_and(|it| it.members > 1)
+                && tests > backfill.last_census + cache.cluster.len()
+            {
+                let binds = binds_behind(Some(class), cache, backlog, reservations);
+                backfill.refusals.census = Some(Census::new(cache, (reservations.table(), &binds)));
+                backfill.last_census = tests;
+            }
+            if shape.is_some_and(|it| it.is_plain()) && !reservations.favours_queues() {
                 backfill.refusals.add(
                     backlog.need(cache, class),
                     reservations.table(),

@@ -1,18 +1,15 @@
 //! Quick tests of whether a class is worth a try, which also hold for the least need of many.
 
-use std::time::Duration;
-
 use smallvec::SmallVec;
 
 use super::table::{Entry, Owner, Site, Table};
-use crate::backlog::index::need::{self, Need};
+use crate::backlog::index::need;
 use crate::cache::{Cache, Reach};
 use crate::model::keys::ClassKey;
 use crate::model::units::{self, Units};
 
 /// Beyond this many changed pools, several share one bound.
 pub(crate) const ROOMS: usize = 32;
-const REFUSALS: usize = 32;
 
 /// Whether a need may be one that a pool could take a member of, were it idle.
 pub(crate) fn could_ever_use(cache: &Cache, pool: usize) -> impl Fn(&[u64]) -> bool {
@@ -21,7 +18,8 @@ pub(crate) fn could_ever_use(cache: &Cache, pool: usize) -> impl Fn(&[u64]) -> b
     move |need| need::reach(need).meets(reach) && units::fits(need::member(need), capacity)
 }
 
-/// An upper bound on what one member can get in some pools.
+/// An upper bound on what a job can get in any one of some pools.
+#[derive(Clone)]
 struct Room {
     reach: Reach,
     /// For a job whose estimate is within `window`, in microseconds, and for any other.
@@ -31,7 +29,7 @@ struct Room {
 }
 
 /// The table, and which holders' entries in it count.
-type Kept<'a> = (&'a Table, &'a dyn Fn(ClassKey) -> bool);
+pub(crate) type Kept<'a> = (&'a Table, &'a dyn Fn(ClassKey) -> bool);
 
 /// The pools that have changed.
 pub(crate) struct Rooms(SmallVec<[Room; 2]>);
@@ -41,28 +39,50 @@ impl Rooms {
         let mut pools: SmallVec<[usize; 4]> = cache.cluster.changed().into();
         pools.retain(|&mut pool| cache.cluster.at(pool).is_open());
         pools.sort_unstable();
+        let for_one_member = |&index: &usize| {
+            let (mut room, pool) = (Room::new(cache, kept, index), cache.cluster.at(index));
+            pool.limit_to_one_member(&mut room.short);
+            pool.limit_to_one_member(&mut room.long);
+            room
+        };
         let neighbours = pools.chunks(pools.len().div_ceil(ROOMS).max(1));
-        let merged = neighbours.filter_map(|pools| {
-            pools.iter().map(|&pool| Room::new(cache, kept, pool)).reduce(|mut all, room| {
-                units::combine(&mut all.short, &room.short, u64::max);
-                units::combine(&mut all.long, &room.long, u64::max);
-                Room {
-                    reach: all.reach.join(room.reach),
-                    window: all.window.max(room.window),
-                    ..all
-                }
-            })
-        });
-        Self(merged.collect())
+        Self(
+            neighbours
+                .filter_map(|it| it.iter().map(for_one_member).reduce(|all, it| all.join(&it)))
+                .collect(),
+        )
     }
 
     #[inline]
     pub(crate) fn admit(&self, need: &[u64]) -> bool {
-        let (reach, member, estimate) =
-            (need::reach(need), need::member(need), need[need::ESTIMATE]);
-        self.0.iter().any(|room| {
-            units::fits(member, if estimate <= room.window { &room.short } else { &room.long })
-                && reach.meets(room.reach)
+        self.0.iter().any(|room| room.for_member_of(need).is_some())
+    }
+}
+
+/// Every pool, for counting how many of a gang's members the cluster could take.
+pub(crate) struct Census {
+    /// Like ones are together, so that a bound on each `ROOMS` of them rules most out.
+    rooms: Vec<Room>,
+    bounds: Vec<Room>,
+}
+
+impl Census {
+    pub(crate) fn new(cache: &Cache, kept: Kept<'_>) -> Self {
+        let open = (0..cache.cluster.places()).filter(|&pool| cache.cluster.at(pool).is_open());
+        let mut rooms: Vec<_> = open.map(|pool| Room::new(cache, Some(kept), pool)).collect();
+        rooms.sort_unstable_by(|one, other| other.short.cmp(&one.short));
+        let bound = |rooms: &[Room]| rooms.iter().fold(rooms[0].clone(), Room::join);
+        Self { bounds: rooms.chunks(ROOMS).map(bound).collect(), rooms }
+    }
+
+    pub(super) fn admits(&self, need: &[u64]) -> bool {
+        let mut left = need[need::MEMBERS] as usize;
+        let most = if need[need::FLAGS] & need::PACKS == 0 { 1 } else { left };
+        let blocks = self.bounds.iter().zip(self.rooms.chunks(ROOMS));
+        let rooms = blocks.filter(|it| it.0.for_member_of(need).is_some()).flat_map(|it| it.1);
+        rooms.filter_map(|room| room.for_member_of(need)).any(|room| {
+            left = left.saturating_sub(units::times(need::member(need), room, most));
+            left == 0
         })
     }
 }
@@ -84,50 +104,20 @@ impl Room {
             let latest = table.at(site).filter_map(|(entry, _)| entry.from).max();
             window = latest.map_or(0, |from| need::micros(from.saturating_sub(now)));
         }
-        pool.limit_to_one_member(&mut short);
-        pool.limit_to_one_member(&mut long);
         Self { reach: cache.cluster.selectors().reach_of_pool(index), short, long, window }
     }
-}
 
-/// Needs that were refused in this round. Room only shrinks in a round, so anything that needs at least
-/// as much of the same pools would be refused too.
-#[derive(Default)]
-pub(crate) struct Refusals(Vec<Need>);
-
-impl Refusals {
-    /// `need` is that of a [plain](crate::cache::Shape::is_plain) shape.
-    pub(crate) fn add(&mut self, mut need: Need, table: &Table, now: Duration) {
-        // A shorter job that overruns the same reservations fares no better. That is only worth
-        // working out while they are few.
-        if table.entries().nth(REFUSALS).is_none() {
-            let windows = table.entries().filter_map(|it| it.window(now));
-            let estimate = need[need::ESTIMATE];
-            let last = windows.filter(|&window| window <= estimate).max();
-            need[need::ESTIMATE] = last.map_or(0, |window| estimate.min(window + 1));
-        }
-        // A bit stands for one selector, but a first and last pool may not.
-        if need::reach(&need).bits != 0 {
-            self.0.retain(|other| !Self::implies(&need, other));
-            self.0.truncate(REFUSALS - 1);
-            self.0.push(need);
-        }
+    fn join(mut self, other: &Self) -> Self {
+        units::combine(&mut self.short, &other.short, u64::max);
+        units::combine(&mut self.long, &other.long, u64::max);
+        Self { reach: self.reach.join(other.reach), window: self.window.max(other.window), ..self }
     }
 
+    /// What a need may take here, if that is enough for one member.
     #[inline]
-    pub(crate) fn cover(&self, need: &[u64]) -> bool {
-        self.0.iter().any(|refused| Self::implies(refused, need))
-    }
-
-    fn implies(refused: &[u64], need: &[u64]) -> bool {
-        let (less, more) = (need::member(refused), need::member(need));
-        // Either sort of gang may fit where the other does not.
-        let layout = |need: &[u64]| need[need::FLAGS] & (need::PACKS | need::SPREADS);
-        need::reach(refused) == need::reach(need)
-            && refused[need::MEMBERS] <= need[need::MEMBERS]
-            && refused[need::ESTIMATE] <= need[need::ESTIMATE]
-            && units::fits(less, more)
-            && (refused[need::MEMBERS] == 1 || layout(refused) == layout(need))
-            && units::span(less) <= more.len()
+    fn for_member_of(&self, need: &[u64]) -> Option<&[u64]> {
+        let room = if need[need::ESTIMATE] <= self.window { &self.short } else { &self.long };
+        (units::fits(need::member(need), room) && need::reach(need).meets(self.reach))
+            .then_some(room)
     }
 }
