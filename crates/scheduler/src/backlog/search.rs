@@ -1,5 +1,7 @@
 //! Finding the first waiting job that its limits allow.
 
+use std::cell::RefCell;
+
 use super::Backlog;
 use super::allowance::{Allowance, KeptUnderLimits};
 use super::index::{Rank, need};
@@ -23,20 +25,16 @@ pub(crate) enum Found {
     Short(ClassKey),
 }
 
-enum Step {
-    Found(Found),
-    /// The branch's limits have room for none of its jobs before this rank.
-    Postpone(BranchKey, Rank),
-}
-
-/// A step, and its rank within a branch unless that is the branch's best.
-type Ranked = Option<(Option<Rank>, Step)>;
+/// What was found, and its rank within a branch unless that is the branch's best.
+type Ranked = Option<(Option<Rank>, Found)>;
 
 struct Search<'a, K, A, B> {
     backlog: &'a Backlog,
     cache: &'a Cache,
     kept: &'a K,
     query: &'a Query<A, B>,
+    /// The branches whose limits have room for none of their jobs before a rank.
+    stopped: RefCell<Vec<(BranchKey, Rank)>>,
 }
 
 impl Backlog {
@@ -48,11 +46,15 @@ impl Backlog {
     ) -> Option<Found> {
         loop {
             self.refresh(cache);
-            match (Search { backlog: self, cache, kept, query }).branch(self.tree.root()?, None)?.1
-            {
-                Step::Found(found) => return Some(found),
-                Step::Postpone(branch, rank) => self.tree.postpone(branch, rank),
+            let search = Search { backlog: self, cache, kept, query, stopped: RefCell::default() };
+            let found = search.branch(self.tree.root()?, None);
+            let stopped = search.stopped.into_inner();
+            if stopped.is_empty() {
+                return found.map(|(_, found)| found);
             }
+            // A stopped job may have lent its queue a rank, so the search begins again. Each move is to a
+            // later rank, so that ends.
+            stopped.into_iter().for_each(|(branch, rank)| self.tree.postpone(branch, rank));
         }
     }
 
@@ -105,7 +107,7 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
 {
     /// `above` is what the limits of the branches above allow.
     fn branch(&self, key: BranchKey, above: Option<&Allowance<'_>>) -> Ranked {
-        let Self { backlog, cache, kept, query } = *self;
+        let Self { backlog, cache, kept, query, .. } = *self;
         let branch = &backlog.tree.branches[key];
         if let Kind::Line(account) = branch.kind {
             // Limits are costly to consult, and most lines have nothing that there is room for.
@@ -114,21 +116,18 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
                 return Some(found);
             }
             if let Some(class) = self.claimant(account) {
-                return Some((None, Step::Found(Found::Short(class))));
+                return Some((None, Found::Short(class)));
             }
         }
         if branch.limits.is_empty() {
             return self.within(branch, above);
         }
         let allowed = self.first_allowed(kept, branch, above, |it| self.within(branch, Some(it)));
-        let may_have_passed_over = match &allowed {
-            Some((Some(_), Step::Found(_))) => branch.postponed.is_none(),
-            allowed => allowed.is_none(),
-        };
-        // Each move is to a later rank, so the search ends.
-        let rank = may_have_passed_over.then(|| self.first_rank(branch)).flatten();
-        let rank = rank.filter(|&it| Some(it) > branch.postponed);
-        rank.map(|rank| (None, Step::Postpone(key, rank))).or(allowed)
+        if allowed.as_ref().is_none_or(|(rank, _)| rank.is_some() && branch.postponed.is_none()) {
+            let rank = self.first_rank(branch).filter(|&it| Some(it) > branch.postponed);
+            self.stopped.borrow_mut().extend(rank.map(|rank| (key, rank)));
+        }
+        allowed
     }
 
     /// An account's first reservable class, if that is short of an unclaimed limit.
@@ -146,7 +145,7 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
 
     /// The first in a branch's index that passes the query and the allowance.
     fn within(&self, branch: &Branch, allowance: Option<&Allowance<'_>>) -> Ranked {
-        let Self { backlog, cache, kept, query } = *self;
+        let Self { backlog, cache, kept, query, .. } = *self;
         let is_line = matches!(branch.kind, Kind::Line(_));
         let admits = |need: &[u64]| {
             (query.admits)(need) && allowance.is_none_or(|it| it.admits(need, !is_line))
@@ -167,15 +166,15 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
     fn class(&self, item: usize) -> Ranked {
         let class = ClassKey::new(item);
         (self.query.accepts)(class, self.backlog.classes[class].first.1)
-            .then_some((None, Step::Found(Found::Class(class))))
+            .then_some((None, Found::Class(class)))
     }
 
     /// Searches a branch, and ranks the result as the branch above would.
     fn lift(&self, item: usize, search: impl FnOnce(BranchKey) -> Ranked) -> Ranked {
         let (key, rules) = (BranchKey::new(item), self.backlog.rules());
-        let ((rank, step), branch) = (search(key)?, &self.backlog.tree.branches[key]);
+        let ((rank, found), branch) = (search(key)?, &self.backlog.tree.branches[key]);
         let rank = rank.filter(|_| branch.follows_its_jobs(rules));
-        Some((rank.map(|it| branch.rank(self.cache, rules, &it)), step))
+        Some((rank.map(|it| branch.rank(self.cache, rules, &it)), found))
     }
 
     /// The first that `search` finds for which a branch's limits have room, beside what is `kept` of them.
@@ -190,7 +189,7 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
         let mut allowance = Allowance::new(cache, kept, &branch.limits, above);
         loop {
             let found = search(&allowance)?;
-            let Step::Found(Found::Class(class)) = found.1 else { return Some(found) };
+            let Found::Class(class) = found.1 else { return Some(found) };
             // A reservation that binds one class binds those behind it too.
             let class = &backlog.classes[class];
             let spares = kept.left_to(cache, backlog, class.first.1, &branch.limits);
@@ -219,7 +218,7 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
             None,
             |need| allowance.admits(need, may_claim),
             |item| match branch.kind {
-                Kind::Line(_) => Some((None, Step::Found(Found::Class(ClassKey::new(item))))),
+                Kind::Line(_) => Some((None, Found::Class(ClassKey::new(item)))),
                 _ => {
                     self.lift(item, |below| self.any_within(&branches[below], allowance, may_claim))
                 }

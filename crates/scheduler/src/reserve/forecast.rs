@@ -107,12 +107,19 @@ impl Forecaster<'_> {
         let places = smallvec![0; self.shape.parts.len()];
         let forecast = Forecast { forecaster: self, only, draining, by_pool, gained, places };
 
-        // For a few pools it is quicker to sort their own jobs than to pass over everyone's.
+        // For a few pools it is quicker to sort their own jobs than to pass over everyone's, unless few of
+        // those end in time.
         let allowed =
             self.shape.parts.iter().map(|it| cache.cluster.selectors().count(it.selector));
-        let is_broad = 2 * only.map_or_else(|| allowed.sum(), <[_]>::len) >= cache.cluster.len();
+        let pools = only.map_or_else(|| allowed.sum(), <[_]>::len);
+        let is_quick = |everyones: &&Schedule| {
+            let is_near =
+                |time| everyones.from(now).take_while(|it| it.0 <= time).nth(pools).is_none();
+            2 * pools >= cache.cluster.len()
+                || matches!(belief, Belief::Until(time) if is_near(time))
+        };
         let own: Schedule;
-        let schedule = match cache.jobs.schedule().filter(|_| is_broad) {
+        let schedule = match cache.jobs.schedule().filter(is_quick) {
             Some(schedule) => schedule,
             None => {
                 let pools = (0..self.shape.parts.len()).flat_map(|part| forecast.scope(part));

@@ -32,7 +32,7 @@ pub(crate) use self::table::{Balance, Entry, Owner, Site, Table};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
 use crate::model::job::JobId;
-use crate::model::keys::{ClassKey, LimitKey, QueueKey};
+use crate::model::keys::{ClassKey, Key, LimitKey, QueueKey};
 use crate::model::reservation::{Reservation, ReservationError, ReservationId};
 #[cfg(feature = "journal")]
 use crate::model::stored::{StoredAdvances, StoredHolder};
@@ -79,6 +79,10 @@ impl Reservations {
     /// Whether being ahead in line is not enough to use a holder's pools, if it has any.
     pub(crate) fn binds_those_ahead(&self, backlog: &Backlog, class: ClassKey) -> bool {
         !self.waits_for_pools(class) || backlog.rules().is_fair() && self.is_firm(class)
+    }
+
+    pub(crate) fn all_holders_of_pools(&self, test: impl Fn(ClassKey) -> bool) -> bool {
+        self.holders.index().first(|_| true, |class| !test(ClassKey::new(class))).is_none()
     }
 
     /// Whether a holder is owed a try in another round.
