@@ -115,6 +115,10 @@ pub(crate) fn merge(into: &mut [u64], left: &[u64], right: &[u64]) -> bool {
     changed != 0
 }
 
+pub(crate) fn is_reach(axis: usize) -> bool {
+    (BITS..=LAST).contains(&axis)
+}
+
 /// Where a job lies on one of the first [`members_start`] axes, for keeping like jobs together.
 pub(crate) fn coordinate(need: &[u64], axis: usize) -> u64 {
     match axis {

@@ -352,8 +352,10 @@ impl Index {
         let half = places.len().next_power_of_two() / 2;
         places.select_nth_unstable_by_key(half, |&place| (value(place, lane), place));
         let (low, high) = places.split_at_mut(half);
-        self.split(low, lanes, turn + 1);
-        self.split(high, lanes, turn + 1);
+        // A search is for a few pools, so jobs are sorted by their pools before anything else.
+        let next = turn + usize::from(!need::is_reach(lane));
+        self.split(low, lanes, next);
+        self.split(high, lanes, next);
     }
 }
 
