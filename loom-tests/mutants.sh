@@ -222,8 +222,11 @@ plant "scheduler: a search that ignores the changed pools" cycle/backfill.rs \
     '|| rooms.admit(need))' '|| rooms.admit(need) || true)' \
     scheduler promises::a_pass_tries_no_more_jobs_when_more_wait
 plant "scheduler: a search that ignores what holders keep of a limit" reserve/limits.rs \
-    'access.obstacle_under_limits()?;' 'access.obstacle_under_limits().filter(|_| false)?;' \
+    '(!self.is_for_waiters_only ||' '(false ||' \
     scheduler promises::a_pass_does_not_visit_the_jobs_that_a_reservation_keeps_out_of_a_maximum
+plant "scheduler: gangs that are refused one by one" reserve/refusals.rs \
+    '!it.admits(need)' '!it.admits(need) && false' \
+    scheduler promises::a_pass_tries_few_of_many_unlike_gangs
 plant "scheduler: a reason that names the wrong job" cycle/status.rs \
     'Reason::KeptFor(other)' 'Reason::KeptFor(record.id)' \
     scheduler promises::no_room_idles_and_every_reason_is_true

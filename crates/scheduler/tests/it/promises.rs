@@ -8,7 +8,7 @@ use apportion_metrics::{Buckets, render};
 use apportion_scheduler::{Job, JobId, Order, QueueConfig, QueueSpec, Reason, Scheduler};
 use fastrand::Rng;
 
-use crate::host::{Host, LONG, cluster};
+use crate::host::{Host, LONG, cluster, secs};
 use crate::world::{World, any_request, seeds};
 
 #[test]
@@ -208,6 +208,21 @@ fn a_pass_tries_no_more_jobs_when_more_wait() {
     };
     let [few, many] = [200, 2_000].map(attempts);
     assert!(many < 3.0 && few < 3.0, "{few} and {many} attempts for each completion");
+}
+
+#[test]
+fn a_pass_tries_few_of_many_unlike_gangs() {
+    let (engine, mut random) = (cluster(&["cpu:16; memory:64"; 50]), Rng::with_seed(1));
+    let scheduler = Scheduler::builder(&engine).metrics(Buckets::default());
+    let mut host = Host::of(&engine, scheduler.build().unwrap());
+    for _ in 0..1_000 {
+        let each =
+            engine.request().take("cpu", random.u64(1..=12)).take("memory", random.u64(1..=48));
+        let gang = Job::new(each.members(random.usize(2..=8)).build().unwrap());
+        host.submit(gang.estimate(secs(random.u64(50..500))), random.u64(1..50));
+    }
+    let attempts = for_each_completion(&mut host, "attempt");
+    assert!(attempts < 8.0, "{attempts} attempts for each completion");
 }
 
 #[test]
