@@ -53,6 +53,30 @@ impl Backfill {
         }
     }
 
+    /// Draws what follows from a class's having found no room.
+    fn learn(
+        &mut self,
+        cache: &Cache,
+        backlog: &Backlog,
+        reservations: &Reservations,
+        class: ClassKey,
+    ) {
+        self.ahead = Some(class);
+        // The room that it lacked may be kept for a holder that could start on it now.
+        let Some(job) = backlog.first_of(class).filter(|_| !reservations.has_ready()) else {
+            return;
+        };
+        let (shape, table) = (&cache.jobs[job].shape, reservations.table());
+        if shape.members > 1 && self.tests.get() > self.last_census + cache.cluster.len() {
+            let binds = binds_behind(self.ahead, cache, backlog, reservations);
+            self.refusals.census = Some(Census::new(cache, (table, &binds)));
+            self.last_census = self.tests.get();
+        }
+        if shape.is_plain() && !reservations.favours_queues() {
+            self.refusals.add(backlog.need(cache, class), table, cache.now());
+        }
+    }
+
     /// Stale rooms are only too large, and renewing them costs as much as there are pools.
     fn age_rooms(&mut self, cache: &Cache) {
         self.age += 1;
@@ -134,25 +158,9 @@ impl Cycle {
     pub(super) fn try_backfill(&mut self, class: ClassKey, backfill: &mut Backfill) {
         if self.attempt(class, Turn::Later) == Outcome::NoRoom {
             let Self { cache, backlog, reservations, .. } = self;
-            let shape = backlog.first_of(class).map(|job| &cache.jobs[job].shape);
-            let tests = backfill.tests.get();
-            if shape.is_some_and(|it| it.members > 1)
-                && tests > backfill.last_census + cache.cluster.len()
-            {
-                let binds = binds_behind(Some(class), cache, backlog, reservations);
-                backfill.refusals.census = Some(Census::new(cache, (reservations.table(), &binds)));
-                backfill.last_census = tests;
-            }
-            if shape.is_some_and(|it| it.is_plain()) && !reservations.favours_queues() {
-                backfill.refusals.add(
-                    backlog.need(cache, class),
-                    reservations.table(),
-                    cache.now(),
-                );
-            }
+            backfill.learn(cache, backlog, reservations, class);
             backlog.set_blocked(class, true);
             backlog.skip(class);
-            backfill.ahead = Some(class);
         }
         backfill.age_rooms(&self.cache);
     }

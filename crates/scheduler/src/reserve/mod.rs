@@ -85,9 +85,9 @@ impl Reservations {
         self.holders.index().first(|_| true, |class| !test(ClassKey::new(class))).is_none()
     }
 
-    /// Whether a holder is owed a try in another round.
+    /// Whether a holder is owed a try.
     pub(crate) fn has_ready(&self) -> bool {
-        self.ready.iter().any(|&class| self.waits_for_pools(class))
+        self.ready.iter().rev().any(|&class| self.waits_for_pools(class))
     }
 
     fn is_firm(&self, class: ClassKey) -> bool {

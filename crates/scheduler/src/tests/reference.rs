@@ -292,10 +292,11 @@ fn unlike_jobs_start_in_the_order_of_the_reference_and_reserved_times_are_true()
 #[test]
 fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
     // A job waits for two limits, gives up its pools for a limit, or passes one that waits.
-    check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2636, 2827, 3536, 5066]);
+    check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2351, 2636, 2827, 3536, 5066]);
 }
 
 #[test]
 fn jobs_of_a_limited_group_start_in_the_order_of_the_reference() {
-    check(Work::OfALimitedGroup, &[]);
+    // A holder is due at once, behind a smaller job that its reservation keeps out.
+    check(Work::OfALimitedGroup, &[924, 1964]);
 }
