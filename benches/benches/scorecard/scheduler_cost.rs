@@ -19,6 +19,8 @@ pub(crate) fn rows(card: &mut Card) {
     card.row("scheduler-cost/shares", ONE_STEP, || step(2_000, Churn::shares));
     card.row("scheduler-cost/pinned", ONE_STEP, || step(200, Churn::pinned));
     card.row("scheduler-cost/gangs", ONE_STEP, || step(1_000, Churn::gangs));
+    card.row("scheduler-cost/users", ONE_STEP, || step(200, |it| Churn::users(it, 16)));
+    card.row("scheduler-cost/users-at-max", ONE_STEP, || step(200, |it| Churn::users(it, 10)));
     card.row("scheduler-cost/reject", ONE_STEP, reject);
 }
 
@@ -110,9 +112,16 @@ struct Churn {
 }
 
 impl Churn {
-    fn new(engine: &Engine, count: usize, mut make: impl FnMut(usize, &mut Rng) -> Job) -> Self {
-        let (scheduler, mut random) =
-            (Scheduler::builder(engine).build().unwrap(), Rng::with_seed(1));
+    fn new(engine: &Engine, count: usize, make: impl FnMut(usize, &mut Rng) -> Job) -> Self {
+        Self::under(Scheduler::builder(engine).build().unwrap(), count, make)
+    }
+
+    fn under(
+        scheduler: Scheduler,
+        count: usize,
+        mut make: impl FnMut(usize, &mut Rng) -> Job,
+    ) -> Self {
+        let mut random = Rng::with_seed(1);
         let jobs: Vec<_> = (0..count).map(|at| make(at, &mut random)).collect();
         jobs.iter().for_each(|job| _ = scheduler.submit(job.clone()));
         let mut churn =
@@ -143,6 +152,20 @@ impl Churn {
                 .request()
                 .take("cpu", format!("{}m", random.u64(4_000..12_000)))
                 .members(random.usize(2..32)))
+        })
+    }
+
+    /// Unlike jobs of as many limited users as there are nodes. Their queue may use so many `cores` a node.
+    fn users(nodes: usize, cores: u64) -> Self {
+        let engine = cluster(nodes, "cpu:16; memory:64Gi");
+        let queue = QueueSpec::new("batch").max("cpu", cores * nodes as u64);
+        let queues = QueueConfig::new([queue.limit(Limit::user("*").max("cpu", 24))]).unwrap();
+        let scheduler = Scheduler::builder(&engine).queues(queues).build().unwrap();
+        Self::under(scheduler, 20 * nodes, |_, random| {
+            let request = engine.request().take("cpu", random.u64(1..=12));
+            let job = job(request.take("memory", random.u64(1..=48) << 30)).queue("batch");
+            let estimate = Duration::from_secs(random.u64(60..86_400));
+            job.user(random.usize(..nodes).to_string()).estimate(estimate)
         })
     }
 
