@@ -86,7 +86,7 @@ impl Cycle {
     /// Returns the first class that found no room, and that room can be kept for.
     fn start_in_order(&mut self, ready: &mut VecDeque<ClassKey>) -> Option<ClassKey> {
         let mut backfill = Backfill::default();
-        loop {
+        while !self.backlog.is_empty() {
             let next = self.first(&mut |Self { cache, backlog, reservations, .. }| {
                 backlog.obvious_first(cache).map(Found::Class).or_else(|| {
                     let may_fit = backfill.admits(cache, backlog, reservations);
@@ -107,6 +107,7 @@ impl Cycle {
                 return next;
             }
         }
+        None
     }
 
     /// Tries the `ready` holders, as far as one that the `next` class outranks. Returns whether there were
