@@ -172,6 +172,10 @@ impl Candidates for Finder<'_> {
         self.find(pools, |pool| self.cluster.view(pool.index, self.txn, &mut look).1).is_some()
     }
 
+    fn prefetch(&self, pools: &[u32]) {
+        self.cluster.prefetch_views(pools);
+    }
+
     fn fits(&self, pool: PoolId) -> bool {
         pool.incarnation == self.incarnation() && self.examine(pool.index) == Ok(pool)
     }

@@ -17,6 +17,8 @@ pub(crate) trait Candidates {
     fn first_fit(&self, pools: Range<u32>) -> Option<PoolId>;
     /// Returns whether `visit` broke off.
     fn each_fit(&self, pools: Range<u32>, visit: &mut dyn FnMut(PoolView<'_>) -> bool) -> bool;
+    /// Notes that some places are about to be visited.
+    fn prefetch(&self, pools: &[u32]);
     fn fits(&self, pool: PoolId) -> bool;
     fn changed(&self, watch: &mut Watch, visit: &mut dyn FnMut(usize, Option<PoolView<'_>>));
     /// Whether an earlier member of a gang on distinct pools has it.
@@ -54,6 +56,10 @@ impl Candidates for Narrowed<'_> {
 
     fn each_fit(&self, pools: Range<u32>, visit: &mut dyn FnMut(PoolView<'_>) -> bool) -> bool {
         self.all.each_fit(pools, &mut |pool| (self.accept)(pool) && visit(pool))
+    }
+
+    fn prefetch(&self, pools: &[u32]) {
+        self.all.prefetch(pools);
     }
 
     fn fits(&self, pool: PoolId) -> bool {

@@ -304,6 +304,16 @@ impl Cluster {
         }
     }
 
+    /// Starts to fetch what views of some pools will read. Each step is taken for all of them before the
+    /// next, so that their cache misses overlap.
+    pub(crate) fn prefetch_views(&self, pools: &[u32]) {
+        for &pool in pools {
+            self.store.prefetch(Cell::pool(pool));
+            self.store.prefetch(details_cell(pool));
+        }
+        pools.iter().for_each(|&pool| self.store.prefetch_object(details_cell(pool)));
+    }
+
     /// Tells searches that a pool has more room.
     #[inline(always)]
     pub(crate) fn raise(&self, pool: u32) {

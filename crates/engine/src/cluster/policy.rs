@@ -13,6 +13,9 @@ use crate::model::bits::bit;
 use crate::model::id::PoolId;
 use crate::model::schema::Schema;
 
+/// Fewer pools than this tend to stay in a core's own cache.
+const UNCACHED: usize = 512;
+
 /// Chooses a pool for one member of a request.
 ///
 /// A policy only advises. The engine checks its choice against the pool as it is at the commit, and
@@ -192,7 +195,17 @@ impl<'a> Search<'a> {
     /// with one thread the same calls and `seed` give the same numbers.
     pub fn random(&mut self, seed: u64, bound: usize) -> usize {
         self.state.draws = self.state.draws.wrapping_add(1);
-        ((u128::from(scramble(scramble(seed) ^ self.state.draws)) * bound as u128) >> 64) as usize
+        draw(seed, self.state.draws, bound)
+    }
+
+    /// Starts to fetch the pools that the next `N` random numbers below `places` will name.
+    pub(crate) fn prefetch_random<const N: usize>(&self, seed: u64) {
+        let places = self.places();
+        let pool =
+            |next: usize| draw(seed, self.state.draws.wrapping_add(next as u64 + 1), places) as u32;
+        if places >= UNCACHED {
+            self.cluster.prefetch(&std::array::from_fn::<_, N, _>(pool));
+        }
     }
 
     /// The first pool that fits, from index `start` and wrapping round. Full pools are skipped in
@@ -300,6 +313,10 @@ impl<'a> Search<'a> {
         let start = start.min(places as usize) as u32;
         [start..places, 0..start]
     }
+}
+
+fn draw(seed: u64, draws: u64, bound: usize) -> usize {
+    ((u128::from(scramble(scramble(seed) ^ draws)) * bound as u128) >> 64) as usize
 }
 
 /// The finaliser of SplitMix64.

@@ -45,7 +45,7 @@ impl Policy for BestFit {
         scalars.retain(|(it, _)| matches!(it.kind(), Kind::Scalar | Kind::Bytes));
         let score = Leftover { kinds, scalars };
         let pool = match self.seed {
-            Some(seed) => sampled::least(search, &score, seed, 16),
+            Some(seed) => sampled::least::<16>(search, &score, seed),
             None => exact::least(search, &score),
         };
         pool.map(|pool| Choice::new(pool).fullest_device())

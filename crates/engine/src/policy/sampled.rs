@@ -5,15 +5,15 @@ use std::ops::ControlFlow;
 use super::score::{Score, WORST};
 use crate::{PoolId, Search};
 
-/// The first pool with the least key, of `samples` draws.
-pub(super) fn least(
+/// The first pool with the least key, of `SAMPLES` draws.
+pub(super) fn least<const SAMPLES: usize>(
     search: &mut Search<'_>,
     score: &impl Score,
     seed: u64,
-    samples: usize,
 ) -> Option<PoolId> {
     let (mut least, mut best) = (WORST, None);
-    for _ in 0..samples {
+    search.prefetch_random::<SAMPLES>(seed);
+    for _ in 0..SAMPLES {
         let start = search.random(seed, search.places());
         search.each_fit(start, |pool| {
             if let Some(key) = score.key(&pool, least).filter(|&key| key < least) {

@@ -30,7 +30,7 @@ impl Policy for Spread {
     fn choose(&self, search: &mut Search<'_>) -> Option<Choice> {
         let score = Load { asked: asked(search) };
         let pool = match self.seed {
-            Some(seed) => sampled::least(search, &score, seed, 4),
+            Some(seed) => sampled::least::<4>(search, &score, seed),
             None => exact::least(search, &score),
         };
         pool.map(Choice::new)
