@@ -310,6 +310,8 @@ impl Cluster {
         for &pool in pools {
             self.store.prefetch(Cell::pool(pool));
             self.store.prefetch(details_cell(pool));
+            (0..self.layout().id_resources)
+                .for_each(|it| self.store.prefetch(Cell::page(pool, it, 0)));
         }
         pools.iter().for_each(|&pool| self.store.prefetch_object(details_cell(pool)));
     }
