@@ -203,26 +203,21 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
     /// changes from search to search, so only waiters count.
     fn first_rank(&self, branch: &Branch) -> Option<Rank> {
         let kept = self.kept.waiters_only();
-        match self.first_allowed(&kept, branch, None, |it| {
-            self.any_within(branch, it, !matches!(branch.kind, Kind::Line(_)))
-        }) {
+        // A line need not stay awake to claim a limit: `claimant` is asked before its account starts a job.
+        let may_claim = !matches!(branch.kind, Kind::Line(_));
+        match self.first_allowed(&kept, branch, None, |it| self.any_within(branch, it, may_claim)) {
             Some((rank, _)) => rank.filter(|_| branch.follows_its_jobs(self.backlog.rules())),
             None => Some(Rank::last()),
         }
     }
 
-    /// The first class below a branch that could start or wait under an allowance.
+    /// The first class below a branch that an allowance admits.
     fn any_within(&self, branch: &Branch, allowance: &Allowance<'_>, may_claim: bool) -> Ranked {
-        let branches = &self.backlog.tree.branches;
-        branch.index.search(
-            None,
-            |need| allowance.admits(need, may_claim),
-            |item| match branch.kind {
-                Kind::Line(_) => Some((None, Found::Class(ClassKey::new(item)))),
-                _ => {
-                    self.lift(item, |below| self.any_within(&branches[below], allowance, may_claim))
-                }
-            },
-        )
+        let below = |key| self.any_within(&self.backlog.tree.branches[key], allowance, may_claim);
+        let visit = |item| match branch.kind {
+            Kind::Line(_) => Some((None, Found::Class(ClassKey::new(item)))),
+            _ => self.lift(item, below),
+        };
+        branch.index.search(None, |need| allowance.admits(need, may_claim), visit)
     }
 }

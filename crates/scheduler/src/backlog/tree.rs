@@ -9,7 +9,7 @@
 //!
 //! The least need of a line of unlike jobs says little, so among many accounts a search would have to
 //! look into most lines. There each class gets a line of its own, and past a bound shares one with those
-//! nearest in size. The index above then keeps like jobs together, whoever's they are.
+//! nearest in size. The index above then keeps like jobs together, whichever account they are in.
 
 use std::collections::BTreeSet;
 
@@ -23,8 +23,8 @@ use crate::cache::Cache;
 use crate::config::Who;
 use crate::model::keys::{AccountKey, Arena, BranchKey, ClassKey, Key, LimitKey, QueueKey};
 
-/// The most lines of one account, and the fewest in a branch for any account there to have several. The
-/// reference's backlogs are short, and must have both kinds.
+/// An account has at most this many lines, and only one where its branch has fewer than this. Tests use a
+/// low bound, so that their short backlogs have accounts of both kinds.
 const LINES: usize = if cfg!(test) { 3 } else { 32 };
 
 type Magnitude = [u8; 8];
@@ -50,11 +50,11 @@ pub(super) enum Kind {
 pub(super) struct Branch {
     pub(super) kind: Kind,
     pub(super) index: Index,
-    /// Those that no branch above it has.
+    /// All of its jobs are under these, and it sleeps for them alone.
     pub(super) limits: Limits,
     /// Its limits have room for none of its jobs before this rank, so it stands there.
     pub(super) postponed: Option<Rank>,
-    /// How many classes it has or, if it is not a line, how many lines that have any.
+    /// How many classes it has or, if it is not a line, how many of its lines have any.
     members: usize,
     above: Option<BranchKey>,
     ticket: Option<Ticket>,
@@ -85,7 +85,6 @@ impl Branch {
 
 pub(super) struct Tree {
     pub(super) rules: &'static dyn Rules,
-    /// The first is the root.
     pub(super) branches: Arena<BranchKey, Branch>,
     by_queue: Vec<Option<BranchKey>>,
     by_account: Vec<Lines>,
@@ -191,16 +190,8 @@ impl Tree {
     fn add(&mut self, kind: Kind, limits: Limits, above: Option<BranchKey>) -> BranchKey {
         let (index, postponed, members, ticket) = Default::default();
         let stale = Stale::Nothing;
-        self.branches.insert(Branch {
-            kind,
-            index,
-            limits,
-            postponed,
-            members,
-            above,
-            ticket,
-            stale,
-        })
+        let branch = Branch { kind, index, limits, postponed, members, above, ticket, stale };
+        self.branches.insert(branch)
     }
 
     /// Notes that a leaf has a new parent.

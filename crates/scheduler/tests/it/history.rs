@@ -1,5 +1,7 @@
 //! The measure of a share, now and over time.
 
+use std::collections::BTreeMap;
+
 use apportion_calc::Single;
 use apportion_scheduler::{Job, JobId, Order, QueueConfig, QueueSpec, Scheduler};
 
@@ -41,6 +43,24 @@ fn so_do_the_users_of_a_leaf() {
     let queue = QueueSpec::new("default").fairshare_halflife(secs(48 * HOUR));
     let found = long_jobs_part(&[queue], |job, name| job.user(name));
     assert!((found - 0.5).abs() < 0.06, "{found}");
+}
+
+#[test]
+fn among_many_users_a_start_puts_all_of_that_users_unlike_jobs_back() {
+    const USERS: usize = 100;
+    let queue = QueueSpec::new("default").fairshare_halflife(secs(48 * HOUR));
+    let mut host = Host::new(Order::Fair, &["cpu:100"], [queue]);
+    let mut users = BTreeMap::new();
+    // The later users have so many kinds of job that some must share a line.
+    for (user, kind) in (0..USERS).flat_map(|user| (0..2 + user / 2).map(move |kind| (user, kind)))
+    {
+        users.insert(
+            host.submit(host.cores(100 - kind as u64 % 50).user(user.to_string()), HOUR),
+            user,
+        );
+    }
+    host.run_to((USERS as u64 - 1) * HOUR);
+    assert_eq!(Vec::from_iter(host.starts.iter().map(|job| users[job])), Vec::from_iter(0..USERS));
 }
 
 #[test]

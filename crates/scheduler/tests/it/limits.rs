@@ -151,6 +151,25 @@ fn a_short_job_backfills_under_a_maximum_and_a_long_one_does_not() {
 }
 
 #[test]
+fn among_many_users_a_large_job_keeps_its_users_limit_from_the_small_ones_behind_it() {
+    for order in ORDERS {
+        let queue = QueueSpec::new("default").limit(Limit::user("*").max("cpu", 4));
+        let mut host = Host::new(order, &["cpu:400"], [queue]);
+        let large = Vec::from_iter((0..100).map(|user| {
+            let mut submit =
+                |cores, run| host.submit(host.cores(cores).user(user.to_string()), run);
+            let [_, _, large] = [(2, 10), (2, 20), (4, 10)].map(|(cores, run)| submit(cores, run));
+            (0..20).for_each(|small| _ = submit(1 + small % 2, 15));
+            large
+        }));
+        host.run_to(20);
+        assert!(large.iter().all(|&job| host.start_of(job) == Some(20)), "{order:?}");
+        host.run_to(1_000);
+        assert_eq!(host.done.len(), 2_300, "{order:?}");
+    }
+}
+
+#[test]
 fn room_that_came_free_while_the_quota_was_full_is_not_forgotten() {
     let mut host = Host::new(
         Order::Easy,
