@@ -77,3 +77,12 @@ fn a_sampled_policy_finds_the_last_pool_with_room() {
     (0..50).for_each(|_| _ = place(&engine, "cpu:1"));
     assert_eq!(percent_used(&engine, "cpu"), 100.0);
 }
+
+/// On this many pools, it fetches its samples before it knows whether they are there.
+#[test]
+fn a_sampled_policy_fills_a_large_cluster_that_has_lost_pools() {
+    let (engine, pools) = cluster(Schema::standard(), Spread::sampled(1), ["cpu:1"; 1_200]);
+    pools.iter().step_by(2).for_each(|&pool| _ = engine.remove_pool(pool).unwrap());
+    (0..600).for_each(|_| _ = place(&engine, "cpu:1"));
+    assert_eq!(percent_used(&engine, "cpu"), 100.0);
+}

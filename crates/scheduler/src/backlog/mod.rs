@@ -238,14 +238,11 @@ impl Backlog {
                 classes.into_iter().for_each(|class| self.mark(class, Stale::Need));
             }
         }
-        match account.user {
-            Some(user) => {
-                cache.accounts.user(user).accounts.iter().for_each(|&it| self.tree.mark_lines(it))
-            }
-            None => {
-                let leaf = self.tree.of_queue(home.leaf).filter(|_| self.rules().is_fair());
-                leaf.into_iter().for_each(|it| self.tree.mark(it, Stale::Rank));
-            }
+        if let Some(leaf) = self.tree.of_queue(home.leaf).filter(|_| self.rules().is_fair()) {
+            self.tree.mark(leaf, Stale::Rank);
+        }
+        if let Some(user) = account.user {
+            cache.accounts.user(user).accounts.iter().for_each(|&it| self.tree.mark_lines(it));
         }
     }
 

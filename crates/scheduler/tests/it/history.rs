@@ -64,6 +64,21 @@ fn among_many_users_a_start_puts_all_of_that_users_unlike_jobs_back() {
 }
 
 #[test]
+fn an_end_ranks_its_queue_again_though_its_user_has_no_other_job() {
+    let owner = QueueSpec::new("owner").guaranteed("cpu", 4).fairshare_halflife(secs(48 * HOUR));
+    let mut host = Host::new(Order::Fair, &["cpu:4"], [owner]);
+    let [first, second] =
+        ["ann", "bob"].map(|user| host.submit(host.cores(4).queue("owner").user(user), 10));
+    let other = host.load("other", 1, 4, 10)[0];
+    host.run_to(5);
+    // This brings the ranks up to date, so that nothing but the end can change them.
+    host.load("other", 1, 4, 10);
+    host.pass();
+    host.run_to(20);
+    assert_eq!(host.starts, [first, second, other]);
+}
+
+#[test]
 fn jobs_that_start_together_are_shared_out_and_the_past_fades() {
     for (idle, running) in [(0, [0, 8]), (100 * HOUR, [4, 4])] {
         let mut host = Host::new(
