@@ -137,7 +137,10 @@ impl Pools {
             })
         });
         match result {
-            Ok(()) => cluster.index.open(id.index),
+            Ok(()) => {
+                cluster.capacities.set(&cluster.frame.schema, id.index, new);
+                cluster.index.open(id.index);
+            }
             Err(_) => self.count(cluster, [new, old]),
         }
         self.set_ceilings(cluster, [old, new]);

@@ -1,5 +1,6 @@
 //! Finding pools that fit one member. This only reads; taking one is `member`'s job.
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::order::Order;
@@ -9,6 +10,7 @@ use crate::cluster::candidates::Candidates;
 use crate::cluster::index::{Probe, Visit};
 use crate::cluster::label::{Allowed, Constraints};
 use crate::cluster::pool::PoolView;
+use crate::cluster::sample::Sample;
 use crate::cluster::transaction::Transaction;
 use crate::cluster::watch::Watch;
 use crate::model::id::PoolId;
@@ -173,7 +175,18 @@ impl Candidates for Finder<'_> {
     }
 
     fn prefetch(&self, pools: &[u32]) {
-        self.cluster.prefetch_views(pools);
+        let Self { cluster, ask, .. } = self;
+        for &pool in pools {
+            cluster.prefetch(pool, &ask.demand.ids);
+            ask.demand
+                .wants
+                .iter()
+                .for_each(|it| _ = black_box(cluster.capacities.get(it.0, pool)));
+        }
+    }
+
+    fn sample(&self, pool: PoolId) -> Sample<'_> {
+        Sample::new(self.cluster, self.txn, pool.index)
     }
 
     fn fits(&self, pool: PoolId) -> bool {

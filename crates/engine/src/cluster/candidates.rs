@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::cluster::pool::PoolView;
+use crate::cluster::sample::Sample;
 use crate::cluster::watch::Watch;
 use crate::model::id::PoolId;
 use crate::model::schema::Schema;
@@ -19,6 +20,7 @@ pub(crate) trait Candidates {
     fn each_fit(&self, pools: Range<u32>, visit: &mut dyn FnMut(PoolView<'_>) -> bool) -> bool;
     /// Notes that some places are about to be visited.
     fn prefetch(&self, pools: &[u32]);
+    fn sample(&self, pool: PoolId) -> Sample<'_>;
     fn fits(&self, pool: PoolId) -> bool;
     fn changed(&self, watch: &mut Watch, visit: &mut dyn FnMut(usize, Option<PoolView<'_>>));
     /// Whether an earlier member of a gang on distinct pools has it.
@@ -60,6 +62,10 @@ impl Candidates for Narrowed<'_> {
 
     fn prefetch(&self, pools: &[u32]) {
         self.all.prefetch(pools);
+    }
+
+    fn sample(&self, pool: PoolId) -> Sample<'_> {
+        self.all.sample(pool)
     }
 
     fn fits(&self, pool: PoolId) -> bool {

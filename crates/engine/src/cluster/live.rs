@@ -10,11 +10,11 @@ use super::index::Index;
 use super::label::{Constraints, Labels};
 use super::lease::{LeaseInfo, Payload, Records, Restored, Stored};
 use super::object::{LATE_LEASES, Object, TREE, details_cell};
-use super::pool::capacity::Ceiling;
+use super::pool::capacity::{Capacities, Ceiling};
 use super::pool::members::MemberNames;
 use super::pool::{
     Definition, Demand, FreeIds, MAX_POOL_LINES, MainLine, PagedIds, Pages, Pick, PoolView, Room,
-    Supply, Topologies, copy_pool, pool_cells, room_lines,
+    Supply, Topologies, copy_pool, pool_cells, room_lines, with_room,
 };
 use super::queue::{Accounts, Tree};
 use super::status::{State, Status};
@@ -22,7 +22,7 @@ use super::transaction::Transaction;
 use crate::mcas::{Cell, Image, Store, Txn, Version};
 use crate::model::frame::Frame;
 use crate::model::id::{LeaseId, PoolId, QueueId};
-use crate::model::layout::{Layout, MAX_PAGES, MAX_WIDE_LINES};
+use crate::model::layout::{Layout, MAX_PAGES};
 use crate::model::limits::{Full, MAX_QUEUES};
 use crate::model::placement::no_ids;
 use crate::model::schema::{Resource, Schema};
@@ -45,6 +45,7 @@ pub(crate) struct Cluster {
     pub(crate) topologies: Topologies,
     /// By declared resource.
     ceilings: Box<[Ceiling]>,
+    pub(crate) capacities: Capacities,
     pub(crate) restored: Restored,
     /// Pools whose cells exist, present or not.
     places: AtomicU64,
@@ -69,6 +70,7 @@ impl Cluster {
             topologies: Topologies::default(),
             additions: Additions::default(),
             ceilings: schema.resources().map(|_| Ceiling::default()).collect(),
+            capacities: Capacities::new(schema, *max_pools),
             places: AtomicU64::new(0),
             frame,
         };
@@ -280,14 +282,10 @@ impl Cluster {
         let (layout, read) = (self.layout(), |cell| self.store.read(cell).image);
         loop {
             let main = self.store.read(Cell::pool(pool));
-            let mut lines = SmallVec::<[Image; 1 + MAX_WIDE_LINES]>::new();
-            lines.push(main.image);
-            lines.extend(
-                (1..room_lines(layout, &main.image)).map(|line| read(Cell::wide(pool, line))),
-            );
-            let bound = self
-                .index
-                .bound_on(Room::new(layout, &lines), |at| Pages::read(pool, at, read).bound());
+            let free_ids = |at| Pages::read(pool, at, read).free().unwrap_or(1 << u32::BITS);
+            let bound = with_room(layout, pool, &main.image, read, |room| {
+                self.index.bound_on(room, free_ids)
+            });
             if main.is_current() {
                 return bound;
             }
@@ -302,18 +300,6 @@ impl Cluster {
         if let Some(first) = ids.first() {
             self.store.prefetch(Cell::page(pool, first.ordinal, 0));
         }
-    }
-
-    /// Starts to fetch what views of some pools will read. Each step is taken for all of them before the
-    /// next, so that their cache misses overlap.
-    pub(crate) fn prefetch_views(&self, pools: &[u32]) {
-        for &pool in pools {
-            self.store.prefetch(Cell::pool(pool));
-            self.store.prefetch(details_cell(pool));
-            (0..self.layout().id_resources)
-                .for_each(|it| self.store.prefetch(Cell::page(pool, it, 0)));
-        }
-        pools.iter().for_each(|&pool| self.store.prefetch_object(details_cell(pool)));
     }
 
     /// Tells searches that a pool has more room.

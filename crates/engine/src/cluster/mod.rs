@@ -13,6 +13,7 @@ pub(crate) mod object;
 pub(crate) mod policy;
 pub(crate) mod pool;
 pub(crate) mod queue;
+pub(crate) mod sample;
 pub(crate) mod status;
 pub(crate) mod transaction;
 pub(crate) mod watch;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::cluster::ask::Ask;
 use crate::cluster::candidates::{Candidates, Narrowed};
 use crate::cluster::pool::{First, Pick, PoolView};
+use crate::cluster::sample::Sample;
 use crate::cluster::watch::Watch;
 use crate::model::bits::bit;
 use crate::model::id::PoolId;
@@ -206,6 +207,10 @@ impl<'a> Search<'a> {
         if places >= UNCACHED {
             self.cluster.prefetch(&std::array::from_fn::<_, N, _>(pool));
         }
+    }
+
+    pub(crate) fn sample(&self, pool: PoolId) -> Sample<'a> {
+        self.cluster.sample(pool)
     }
 
     /// The first pool that fits, from index `start` and wrapping round. Full pools are skipped in

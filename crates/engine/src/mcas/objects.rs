@@ -45,12 +45,6 @@ impl<V> Objects<V> {
     pub(super) fn try_read(&self, header: u64) -> Option<impl Deref<Target = Option<V>>> {
         self.0.row(row_of(header)?).value.try_read()
     }
-
-    #[inline]
-    pub(super) fn prefetch(&self, header: u64) {
-        // Relaxed: the value is not used.
-        std::hint::black_box(row_of(header).map(|row| self.0.row(row).born.load(Relaxed)));
-    }
 }
 
 fn row_of(header: u64) -> Option<u32> {

@@ -245,12 +245,6 @@ impl<V> Store<V> {
         }
     }
 
-    /// Starts to fetch the object that a cell names.
-    #[inline]
-    pub(crate) fn prefetch_object(&self, cell: Cell) {
-        self.objects.prefetch(self.read(cell).image.header);
-    }
-
     /// Runs `read` once, on the value of the object that a cell names.
     #[inline]
     pub(crate) fn read_object<R>(&self, cell: Cell, read: impl FnOnce(&V) -> R) -> R {

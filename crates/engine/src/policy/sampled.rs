@@ -1,7 +1,5 @@
 //! The best of a few pools that fit, drawn at random.
 
-use std::ops::ControlFlow;
-
 use super::score::{Score, WORST};
 use crate::{PoolId, Search};
 
@@ -15,14 +13,10 @@ pub(super) fn least<const SAMPLES: usize>(
     search.prefetch_random::<SAMPLES>(seed);
     for _ in 0..SAMPLES {
         let start = search.random(seed, search.places());
-        search.each_fit(start, |pool| {
-            if let Some(key) = score.key(&pool, least).filter(|&key| key < least) {
-                (least, best) = (key, Some(pool.id()));
-            }
-            ControlFlow::Break(())
-        });
-        // If the first search finds no pool, none fits.
-        best?;
+        let pool = search.first_fit(start)?.pool;
+        if let Some(key) = score.key(&search.sample(pool), least).filter(|&key| key < least) {
+            (least, best) = (key, Some(pool));
+        }
     }
     best
 }

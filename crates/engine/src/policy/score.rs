@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::sieve::Sieve;
+use crate::cluster::sample::Sample;
 use crate::{PoolView, Resource, Search};
 
 /// The least is the best.
@@ -44,6 +45,23 @@ impl Amounts for PoolView<'_> {
     #[inline]
     fn leases(&self) -> u64 {
         self.lease_count() as u64
+    }
+}
+
+impl Amounts for Sample<'_> {
+    #[inline]
+    fn free(&self, resource: Resource) -> u64 {
+        Sample::free(self, resource)
+    }
+
+    #[inline]
+    fn capacity(&self, resource: Resource) -> u64 {
+        Sample::capacity(self, resource)
+    }
+
+    #[inline]
+    fn leases(&self) -> u64 {
+        Sample::leases(self)
     }
 }
 

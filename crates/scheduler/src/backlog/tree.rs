@@ -17,7 +17,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::Rules;
-use super::index::need::{self, Need};
+use super::index::need;
 use super::index::{Index, Rank, Ticket};
 use crate::cache::Cache;
 use crate::config::Who;
@@ -267,24 +267,23 @@ impl Tree {
     #[inline]
     fn refile(&mut self, cache: &Cache, key: BranchKey, above: BranchKey, stale: Stale) {
         let (branch, above) = self.branches.pair_mut(key, above);
-        let (mut ticket, mut dormant) = (branch.ticket, None);
-        let top = branch.index.top().map(|(best, least)| {
-            if branch.is_asleep() || least[need::FLAGS] & need::AWAKE == 0 {
-                let least = dormant.insert(Need::from_slice(least));
-                need::put_to_sleep(least);
-                return (Rank::last(), &least[..]);
-            }
-            let best = branch.postponed.as_ref().map_or(best, |it| it.max(best));
-            (branch.rank(cache, self.rules, best), least)
-        });
-        match (stale, ticket, top) {
-            (Stale::Rank, Some(ticket), Some((rank, _))) => above.index.rerank(ticket, rank),
-            _ => {
-                above.index.put(&mut ticket, key.index(), top);
-                above.postponed = None;
-            }
+        let Some((best, least)) = branch.index.top() else {
+            above.postponed = None;
+            return above.index.put(&mut branch.ticket, key.index(), None);
+        };
+        let is_dormant = branch.is_asleep() || least[need::FLAGS] & need::AWAKE == 0;
+        let best = branch.postponed.as_ref().map_or(best, |it| it.max(best));
+        let rank = if is_dormant { Rank::last() } else { branch.rank(cache, self.rules, best) };
+        if let (Stale::Rank, Some(ticket)) = (stale, branch.ticket) {
+            return above.index.rerank(ticket, rank);
         }
-        branch.ticket = ticket;
+        let asleep = is_dormant.then(|| need::asleep(least));
+        above.index.put(
+            &mut branch.ticket,
+            key.index(),
+            Some((rank, asleep.as_deref().unwrap_or(least))),
+        );
+        above.postponed = None;
     }
 }
 

@@ -259,10 +259,13 @@ impl Cache {
     pub(crate) fn start(&mut self, job: JobKey, granted: &Granted) {
         let mut leases = Leases::from_buf([granted.first.id()]);
         granted.others.iter().for_each(|it| leases.push(it.id()));
-        let placements = granted.iter().flat_map(|it| it.placements());
-        self.run(job, leases, granted.pools(), placements, self.now);
+        let (pools, placements) = (granted.pools(), granted.iter().flat_map(|it| it.placements()));
+        self.jobs[job]
+            .shape
+            .on(&pools)
+            .for_each(|(pool, amounts)| self.cluster.take(pool, amounts));
+        self.run(job, leases, pools, placements, self.now);
         let record = &self.jobs[job];
-        record.holdings().for_each(|(pool, amounts)| self.cluster.take(pool, amounts));
         for &DeviceUse { pool, lane, mask, share } in record.run.iter().flat_map(|run| &run.devices)
         {
             self.cluster.take_devices(pool, lane, mask, share);
@@ -318,7 +321,7 @@ impl Cache {
         let tick = record.run.as_ref().map_or(0, |run| run.tick);
         self.queues.update(record.home.leaf, self.now, |queue| queue.add(record, tick));
         let turn = self.queues[record.home.leaf].shares_between_apps().then_some(tick);
-        self.accounts.start(record, Ending::of(job, record), turn, self.queues.measure(), self.now);
+        self.accounts.start(job, record, turn, self.queues.measure(), self.now);
     }
 
     /// Makes a running job a waiting one. `is_released` says that the scheduler itself ended the lease.
@@ -331,7 +334,7 @@ impl Cache {
             self.cluster.give_back(pool, amounts);
         }
         self.queues.update(record.home.leaf, self.now, |queue| queue.remove(record));
-        self.accounts.stop(record, &Ending::of(job, record), self.queues.measure(), self.now);
+        self.accounts.stop(job, record, self.queues.measure(), self.now);
         self.jobs.stop(job, self.now);
     }
 

@@ -1,14 +1,48 @@
-//! The cluster's capacity in brief, by which a refusal knows that a request never fits.
+//! The pools' capacities, kept where they are quicker to read than the definitions.
 
 use std::collections::BTreeMap;
 
+use super::definition::Definition;
+use crate::mcas::storage::Table;
 use crate::model::limits::MAX_UNITS;
+use crate::model::schema::{Resource, Schema};
 use crate::sync::AtomicU64;
-// SeqCst throughout: a ceiling rises before the commit that adds capacity, and whoever has seen
-// that commit must see it risen.
-use crate::sync::Ordering::SeqCst;
+use crate::sync::Ordering::{Relaxed, SeqCst};
+use crate::sync::tuning::CELL_CHUNK;
 
-/// One resource's greatest capacity in a pool, and its total. Never too low.
+/// Each pool's units of each declared resource, for ranking pools. They follow the commit that changes
+/// them, so they may be stale, and decide nothing about what fits. That is also why they are Relaxed.
+pub(crate) struct Capacities(Box<[Table<AtomicU64, CELL_CHUNK>]>);
+
+impl Capacities {
+    pub(crate) fn new(schema: &Schema, max_pools: u32) -> Self {
+        Self(schema.declared().map(|_| Table::new(max_pools as usize)).collect())
+    }
+
+    /// `None` for an added resource.
+    #[inline]
+    pub(crate) fn get(&self, resource: Resource, pool: u32) -> Option<u64> {
+        Some(self.0.get(resource.index())?.get(pool).map_or(0, |it| it.load(Relaxed)))
+    }
+
+    /// Only the administrator calls this.
+    pub(crate) fn set(&self, schema: &Schema, pool: u32, definition: &Definition) {
+        for (resource, table) in schema.declared().zip(&self.0) {
+            let units = definition.capacity(resource);
+            // A resource that no pool has takes no memory.
+            if self.get(resource, pool) != Some(units) {
+                table.make_chunk_of(pool);
+                table.row(pool).store(units, Relaxed);
+            }
+        }
+    }
+}
+
+/// One resource's greatest capacity in a pool, and its total, by which a refusal knows that a request
+/// never fits. Never too low.
+///
+/// SeqCst throughout: a ceiling rises before the commit that adds capacity, and whoever has seen that
+/// commit must see it risen.
 #[derive(Default)]
 pub(crate) struct Ceiling {
     largest: AtomicU64,

@@ -89,12 +89,10 @@ impl Pages {
         Self(pages)
     }
 
-    /// No less than the number of free ids, and exactly that unless they are hundreds of millions.
-    pub(crate) fn bound(&self) -> u64 {
-        match Window::of(&self.0[0]).above {
-            MOST_ABOVE => 1 << 32,
-            above => above + FreeIds::new(&self.0, no_ids()).len(),
-        }
+    /// The number of free ids, unless they are hundreds of millions.
+    pub(crate) fn free(&self) -> Option<u64> {
+        let above = Window::of(&self.0[0]).above;
+        (above < MOST_ABOVE).then(|| above + FreeIds::new(&self.0, no_ids()).len())
     }
 }
 
@@ -327,8 +325,8 @@ mod tests {
             let pages = sets.take_pages(Window::over(&capacity));
             let free = FreeIds::new(&pages.0, &sets.free);
             assert_eq!(
-                (free.to_set(), free.len(), pages.bound()),
-                (all.clone(), all.len(), all.len())
+                (free.to_set(), free.len(), pages.free()),
+                (all.clone(), all.len(), Some(all.len()))
             );
 
             assert_eq!(free.first_missing(&exact), exact.difference(&all).first());

@@ -1,8 +1,10 @@
 //! All the lines of one pool, in the order that copies keep them: its room, and then the pages of
 //! each resource of ids.
 
+use smallvec::SmallVec;
+
 use super::ids::Window;
-use super::room::room_lines;
+use super::room::{Room, room_lines};
 use crate::mcas::{Cell, Image};
 use crate::model::layout::{Layout, MAX_PAGES, MAX_WIDE_LINES};
 use crate::model::limits::MAX_ID_RESOURCES;
@@ -18,6 +20,25 @@ pub(crate) fn pool_cells(
     let wide = (1..=layout.wide_lines).map(move |line| Cell::wide(pool, line));
     let of_resource = move |ordinal| (0..pages).map(move |page| Cell::page(pool, ordinal, page));
     [Cell::pool(pool)].into_iter().chain(wide).chain((0..layout.id_resources).flat_map(of_resource))
+}
+
+/// Runs `work` on the room of the pool whose main line is `main`, with its wide lines as `read` finds them.
+#[inline(always)]
+pub(crate) fn with_room<R>(
+    layout: &Layout,
+    pool: u32,
+    main: &Image,
+    read: impl Fn(Cell) -> Image,
+    work: impl FnOnce(Room<'_>) -> R,
+) -> R {
+    let count = room_lines(layout, main);
+    if count == 1 {
+        return work(Room::main(layout, main));
+    }
+    let mut lines = SmallVec::<[Image; 1 + MAX_WIDE_LINES]>::new();
+    lines.push(*main);
+    lines.extend((1..count).map(|line| read(Cell::wide(pool, line))));
+    work(Room::new(layout, &lines))
 }
 
 /// Passes `main` to `push`, and then each companion that is in use, as `read` finds it.

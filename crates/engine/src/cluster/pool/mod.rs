@@ -25,7 +25,7 @@ pub(crate) use groups::{Free, MainLine, Supply};
 pub(crate) use held::{Counter, Held};
 pub(crate) use id_demand::IdDemand;
 pub(crate) use ids::{FreeIds, IdSets, Pages, Window, flip};
-pub(crate) use lines::{MAX_POOL_LINES, copy_pool, pool_cells};
+pub(crate) use lines::{MAX_POOL_LINES, copy_pool, pool_cells, with_room};
 pub(crate) use room::{MANY_DEVICES, REMOVING, Room, blank_line, room_lines};
 pub use spec::{IntoResources, PoolSpec};
 pub(crate) use spec::{fault_in, flatten};

@@ -92,10 +92,11 @@ pub(crate) fn widen(need: &[u64], width: usize) -> Need {
 }
 
 /// Leaves only what says which pools a job waits for, and whether it has been refused.
-pub(crate) fn put_to_sleep(need: &mut [u64]) {
-    let members = members_start(need);
-    need[FLAGS] &= BLOCKED;
-    need[CHARGE..members].fill(u64::MAX);
+pub(crate) fn asleep(need: &[u64]) -> Need {
+    let mut asleep = Need::from_slice(need);
+    asleep[FLAGS] &= BLOCKED;
+    asleep[CHARGE..members_start(need)].fill(u64::MAX);
+    asleep
 }
 
 /// Rounds down, and stays below the lane of a job without an estimate.

@@ -15,7 +15,7 @@ use super::usage::{Measure, Usage};
 use crate::cache::jobs::{Ending, Home, Record};
 use crate::config::{ANYONE, Limit, Who, path};
 use crate::model::job::Details;
-use crate::model::keys::{AccountKey, AppKey, Arena, LimitKey, QueueKey, UserKey};
+use crate::model::keys::{AccountKey, AppKey, Arena, JobKey, LimitKey, QueueKey, UserKey};
 use crate::model::rejection::Rejection;
 use crate::model::units::{self, Shift, UNLIMITED, Units};
 
@@ -157,8 +157,8 @@ impl Accounts {
     #[inline]
     pub(crate) fn start(
         &mut self,
+        key: JobKey,
         job: &Record,
-        ending: Ending,
         turn: Option<u64>,
         measure: &Measure,
         now: Duration,
@@ -169,17 +169,17 @@ impl Accounts {
             self.apps[app].turn = turn;
         }
         for &limit in self.all[job.home.account].limits.iter().filter(|_| job.end().is_some()) {
-            self.limits[limit].endings.insert(ending);
+            self.limits[limit].endings.insert(Ending::of(key, job));
         }
     }
 
-    pub(crate) fn stop(&mut self, job: &Record, ending: &Ending, measure: &Measure, now: Duration) {
+    pub(crate) fn stop(&mut self, key: JobKey, job: &Record, measure: &Measure, now: Duration) {
         self.credit(job);
         self.shift_use(job, units::sub, measure, now);
         self.all[job.home.account]
             .limits
             .iter()
-            .for_each(|&it| self.limits[it].endings.remove(ending));
+            .for_each(|&it| self.limits[it].endings.remove(&Ending::of(key, job)));
     }
 
     #[inline]

@@ -26,7 +26,9 @@ impl Measure {
     #[inline]
     pub(crate) fn share(&self, used: &[u64], weight: Ratio) -> Option<WeightedShare> {
         let Some(calculator) = &self.calculator else {
-            return WeightedShare::new(used, &self.capacity, weight).ok();
+            // Most clusters lack the last few resources, which are nobody's share.
+            let total = &self.capacity[..units::span(&self.capacity)];
+            return WeightedShare::new(used.get(..total.len())?, total, weight).ok();
         };
         let share = calculator.divide(&self.capacity, used, &self.capacity).ok()?;
         let (part, whole) = share.lowest_terms();
