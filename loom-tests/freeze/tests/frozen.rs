@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Waker};
 
 use apportion_metrics::render;
+use engine::policy::Spread;
 use engine::{
     Engine, Grant, Kind, LeaseId, LeaseStatus, Ledger, PoolId, PoolSpec, Quota, Request, Schema,
     Watch,
@@ -417,6 +418,8 @@ fn make_every_lock_free_call(cluster: &Cluster) {
         engine.revision() > 0 && engine.evictions() == 2 && engine.last_snapshot().sequence() > 0
     );
     engine.changed(&mut Watch::new(), |_, _| {});
+    engine.claim(ports).policy(&Spread::sampled(1)).dry_run().unwrap();
+    assert_eq!(engine.pools_allowed(ports.asks()[0].selector()), *pools);
     assert!(engine.pool_name(pools[0]).is_some() && engine.schema().resource("cpu").is_some());
     let members = engine.claim(plain).joining(&[lease.id()]).try_grant_each().unwrap();
     engine.release(members[0].id()).unwrap();

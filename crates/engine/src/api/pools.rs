@@ -5,7 +5,7 @@ use crate::admin::{define, define_capacity, define_labels};
 use crate::cluster::ask::Selector;
 use crate::cluster::label::{Allowed, Space};
 use crate::cluster::lease::LeaseInfo;
-use crate::cluster::pool::{Capacity, Definition, IntoResources, PoolSpec, PoolView, flatten};
+use crate::cluster::pool::{Capacity, Definition, IntoResources, PoolSpec, flatten};
 use crate::cluster::status::State;
 use crate::model::bits::bit;
 use crate::model::error::Error;
@@ -51,11 +51,10 @@ impl Engine {
             selector.pool.map_or((0, places), |it| (it.index, places.min(it.index + 1)));
         let mut next =
             |from| cluster.labels.next_allowed(selector.required(), from, end, &mut known);
-        let confirm =
-            |view: Option<PoolView<'_>>| Some(view.filter(|it| selector.allows(it))?.id());
         std::iter::successors(next(from), |&pool| next(pool + 1))
             .take_while(|&pool| pool < end)
-            .filter_map(|pool| cluster.view(pool, None, confirm).1)
+            .filter_map(|pool| cluster.pool_with_labels(pool, selector.required()))
+            .filter(|&pool| selector.pool.is_none_or(|only| only == pool))
             .collect()
     }
 

@@ -201,6 +201,22 @@ impl Cluster {
         self.labels.allows(constraints, pool).unwrap_or_else(from_definition)
     }
 
+    /// A pool's id, if at some instant it is present and meets `constraints`.
+    pub(crate) fn pool_with_labels(
+        &self,
+        pool: u32,
+        constraints: Constraints<'_>,
+    ) -> Option<PoolId> {
+        loop {
+            let main = self.store.read(Cell::pool(pool));
+            let Status { state, generation, .. } = Status::of(&main.image);
+            let is_allowed = state != State::Absent && self.has_labels(pool, constraints);
+            if main.is_current() {
+                return is_allowed.then(|| self.frame.pool_id(pool, generation));
+            }
+        }
+    }
+
     /// A pool's id, unless at some instant it is closed or lacks room for `demand`; or, if that is to
     /// be *tight*, lacks it in one group of each kind that is preferred.
     #[inline(always)]

@@ -1,9 +1,10 @@
 //! The policies other than `Fill`, against their definitions.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 
 use apportion_engine::policy::{AnyFit, BestFit, FirstFit, Spread};
-use apportion_engine::{Policy, PoolView, Schema};
+use apportion_engine::{Choice, Engine, Kind, Policy, PoolView, Schema, Search};
 use fastrand::Rng;
 
 use crate::workload::{ARRIVALS, Run, cluster, percent_used, place};
@@ -59,6 +60,73 @@ fn sampled_policies_follow_their_seed() {
     check(AnyFit::new);
     check(BestFit::sampled);
     check(Spread::sampled);
+}
+
+/// [`Spread::sampled`] as it is defined, on views of the pools.
+struct SpreadOfViews;
+
+impl Policy for SpreadOfViews {
+    fn choose(&self, search: &mut Search<'_>) -> Option<Choice> {
+        let asked = search.schema().resources().zip(search.ask().units()).filter(|it| *it.1 > 0);
+        let mut samples = Vec::new();
+        for _ in 0..4 {
+            let start = search.random(1, search.places());
+            search.each_fit(start, |pool| {
+                let loads = asked.clone().map(|(it, units)| {
+                    let all = pool.capacity_units(it);
+                    (all.saturating_sub(pool.free_units(it)) + units) as f64 / all as f64
+                });
+                samples
+                    .push(((loads.fold(0.0, f64::max).to_bits(), pool.lease_count()), pool.id()));
+                ControlFlow::Break(())
+            });
+            samples.first()?;
+        }
+        samples.into_iter().min_by_key(|it| it.0).map(|it| Choice::new(it.1))
+    }
+}
+
+#[test]
+fn sampled_spread_ranks_pools_as_their_views_do() {
+    fn placements(policy: impl Policy + 'static, seed: u64) -> Vec<usize> {
+        let more = (0..seed % 2 * 3).map(|it| format!("extra-{it}"));
+        let schema = more.fold(Schema::standard().to_builder(), |all, it| all.scalar(&it));
+        let schema = schema.scalar("last").build().unwrap();
+        let engine =
+            Engine::builder().schema(schema).max_devices(16).policy(policy).build().unwrap();
+        engine.add_resource("fpga", Kind::Scalar).unwrap();
+        let (mut rng, mut leases, mut chosen) = (Rng::with_seed(seed), Vec::new(), Vec::new());
+        let hardware = |rng: &mut Rng| {
+            let [cpu, gpu, last, fpga] = [(); 4].map(|()| rng.u32(4..=16));
+            let port = rng.choice([9, 500, 3_000, 400_000_000]).unwrap();
+            format!("cpu:{cpu}; gpu:{gpu}; last:{last}; fpga:{fpga}; ports:[1-{port}]")
+        };
+        let add = |n: usize| engine.add_pool(&n.to_string(), hardware(&mut rng)).unwrap();
+        let pools: Vec<_> = (0..12).map(add).collect();
+        for _ in 0..400 {
+            let pool = pools[rng.usize(..pools.len())];
+            match rng.u8(..10) {
+                0 => engine.resize_pool(pool, hardware(&mut rng)).unwrap(),
+                1 => engine.disable_device(pool, "gpu", 0).unwrap(),
+                2..5 if !leases.is_empty() => engine.release(leases.remove(0)).unwrap(),
+                _ => {}
+            }
+            let request = match rng.choice(["cpu", "gpu", "last", "fpga", "ports"]).unwrap() {
+                "ports" => engine.request().any("ports", 2),
+                resource => engine.request().take(resource, 1),
+            };
+            let request = request.members(rng.usize(1..=2)).build().unwrap();
+            let Ok(grant) = engine.claim(&request).try_grant() else { continue };
+            chosen.extend(grant.placements().iter().map(|it| it.pool().index()));
+            leases.push(grant.id());
+        }
+        chosen
+    }
+    for seed in 0..10 {
+        let expected = placements(SpreadOfViews, seed);
+        assert!(expected.len() > 300);
+        assert_eq!(placements(Spread::sampled(1), seed), expected, "seed {seed}");
+    }
 }
 
 #[test]

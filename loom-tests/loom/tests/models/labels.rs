@@ -43,6 +43,20 @@ fn search(engine: &Engine, zone: &str) -> Option<usize> {
     engine.claim(&request).try_grant().ok().map(|grant| grant.pool().index())
 }
 
+#[test]
+fn a_pool_is_not_listed_for_the_label_of_the_next_in_its_place() {
+    explore(2, [vec![], vec![false]], || {
+        let (engine, [old]) = zoned(["x"]);
+        let request = engine.request().take("cpu", 1).label_not_in("zone", ["x"]).build().unwrap();
+        let replace = move |it: &Engine| {
+            it.remove_pool(old).unwrap();
+            it.add_pool("new", PoolSpec::new("cpu:1").label("zone", "y")).unwrap()
+        };
+        let list = move |it: &Engine| it.pools_allowed(request.asks()[0].selector());
+        race(&engine, list, replace).0.into_iter().map(|it| it == old).collect::<Vec<_>>()
+    });
+}
+
 /// The second pool's new definition reuses the row of the first's old one, which may be being read.
 #[test]
 fn a_labelled_search_races_the_redefinition_of_two_pools() {

@@ -1,5 +1,6 @@
 //! Searches, which lower the index's bounds, against the commits that raise them.
 
+use engine::policy::Spread;
 use engine::{Engine, Schema};
 use shim::{explore, race};
 
@@ -73,6 +74,18 @@ fn search_races_the_addition_of_a_pool() {
         assert!(pools.iter().all(|&pool| take(&engine, 1, pool).is_ok()));
         let add = |it: &Engine| it.add_pool("new", "cpu:1").unwrap();
         let (found, _) = race(&engine, |it| take_anywhere(it, 1), add);
+        (found.is_ok(), settle(&engine))
+    });
+}
+
+/// A sample may find the new pool before its capacity is noted, and rank it as having none.
+#[test]
+fn a_sampled_search_races_the_addition_of_a_pool() {
+    explore(1, [(true, vec![1]), (false, vec![0])], || {
+        let (engine, []) = cluster([]);
+        let request = engine.request().take("cpu", 1).policy(Spread::sampled(1)).build().unwrap();
+        let add = |it: &Engine| it.add_pool("new", "cpu:1").unwrap();
+        let (found, _) = race(&engine, move |it| grant(it.claim(&request)), add);
         (found.is_ok(), settle(&engine))
     });
 }
