@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
-use super::Backlog;
 use super::allowance::{Allowance, KeptUnderLimits};
 use super::index::{Rank, need};
 use super::tree::{Branch, Kind};
+use super::{Backlog, Class};
 use crate::cache::Cache;
 use crate::model::keys::{AccountKey, BranchKey, ClassKey, JobKey, Key, QueueKey};
 
@@ -78,6 +78,17 @@ impl Backlog {
         (cache.limits_of(job).is_empty() && self.classes[class].is_reservable).then_some(class)
     }
 
+    /// Whether a class could wait for a limit that it is short of, and that nobody waits for.
+    pub(crate) fn may_claim(
+        &self,
+        cache: &Cache,
+        kept: &impl KeptUnderLimits,
+        class: ClassKey,
+    ) -> bool {
+        let Class { is_reservable, first: (_, job), .. } = self.classes[class];
+        is_reservable && cache.short_limits(job).any(|it| kept.is_unclaimed(it))
+    }
+
     /// Adds the classes below `queue` whose needs pass both tests, whatever their limits. The second test is
     /// asked only within lines, since a sleeping branch shows little but the pools that it waits for.
     pub(crate) fn each_below(
@@ -137,10 +148,8 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
         let is_reservable = |need: &[u64]| need[need::FLAGS] & need::RESERVABLE != 0;
         let firsts =
             backlog.tree.lines_of(account).filter_map(|it| it.index.first(is_reservable, |_| true));
-        let job = |class| backlog.classes[class].first.1;
-        let first =
-            firsts.map(ClassKey::new).min_by_key(|&it| backlog.rules().rank(cache, job(it)))?;
-        cache.short_limits(job(first)).any(|it| kept.is_unclaimed(it)).then_some(first)
+        let rank = |&class: &ClassKey| backlog.rules().rank(cache, backlog.classes[class].first.1);
+        firsts.map(ClassKey::new).min_by_key(rank).filter(|&it| backlog.may_claim(cache, kept, it))
     }
 
     /// The first in a branch's index that passes the query and the allowance.
@@ -154,7 +163,7 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
             let visit = |below| self.lift(below, |below| self.branch(below, allowance));
             return branch.index.search(query.round, admits, visit);
         }
-        branch.index.search(None, admits, |item| {
+        branch.index.search(query.round, admits, |item| {
             let class = &backlog.classes[ClassKey::new(item)];
             let job = class.first.1;
             let spares = || kept.left_to(cache, backlog, job, cache.limits_of(job));
@@ -203,7 +212,8 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
     /// changes from search to search, so only waiters count.
     fn first_rank(&self, branch: &Branch) -> Option<Rank> {
         let kept = self.kept.waiters_only();
-        // A line need not stay awake to claim a limit: `claimant` is asked before its account starts a job.
+        // A line need not stay awake to claim a limit: a search that finds another of its account's lines
+        // asks `claimant` about them all.
         let may_claim = !matches!(branch.kind, Kind::Line(_));
         match self.first_allowed(&kept, branch, None, |it| self.any_within(branch, it, may_claim)) {
             Some((rank, _)) => rank.filter(|_| branch.follows_its_jobs(self.backlog.rules())),

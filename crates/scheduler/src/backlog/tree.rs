@@ -23,9 +23,10 @@ use crate::cache::Cache;
 use crate::config::Who;
 use crate::model::keys::{AccountKey, Arena, BranchKey, ClassKey, Key, LimitKey, QueueKey};
 
-/// An account has at most this many lines, and only one where its branch has fewer than this. Tests use a
-/// low bound, so that their short backlogs have accounts of both kinds.
-const LINES: usize = if cfg!(test) { 3 } else { 32 };
+/// An account gets more than one line only where a branch has this many, and at most `MOST_LINES`. Tests
+/// use low bounds, so that their short backlogs have accounts of both kinds.
+const MANY_LINES: usize = if cfg!(test) { 3 } else { 32 };
+const MOST_LINES: usize = if cfg!(test) { 3 } else { 32 };
 
 type Magnitude = [u8; 8];
 /// Each with the size of the class that it was made for.
@@ -54,8 +55,10 @@ pub(super) struct Branch {
     pub(super) limits: Limits,
     /// Its limits have room for none of its jobs before this rank, so it stands there.
     pub(super) postponed: Option<Rank>,
-    /// How many classes it has or, if it is not a line, how many of its lines have any.
-    members: usize,
+    /// Those in a line, counting the skipped.
+    classes: usize,
+    /// The lines directly below it that have classes.
+    lines: usize,
     above: Option<BranchKey>,
     ticket: Option<Ticket>,
     stale: Stale,
@@ -117,26 +120,29 @@ impl Tree {
     /// Finds a line for a new class, whose jobs need `total`.
     pub(super) fn join(&mut self, cache: &Cache, account: AccountKey, total: &[u64]) -> BranchKey {
         self.by_account.resize(self.by_account.len().max(account.index() + 1), Lines::new());
-        let (lines, size) = (&self.by_account[account.index()], magnitude(total));
-        let distance = |other: &Magnitude| -> u32 {
-            size.iter().zip(other).map(|(ours, &theirs)| u32::from(ours.abs_diff(theirs))).sum()
+        let lines = &self.by_account[account.index()];
+        let nearest = match lines[..] {
+            [(only, _)] => Some(only),
+            _ => {
+                let size = magnitude(total);
+                lines.iter().min_by_key(|(_, other)| distance(size, *other)).map(|it| it.0)
+            }
         };
         let is_shared = |&line: &BranchKey| {
-            let Branch { members, above, .. } = self.branches[line];
-            lines.len() == LINES
-                || members == 0
-                || above.is_none_or(|it| self.branches[it].members < LINES)
+            let Branch { classes, above, .. } = self.branches[line];
+            lines.len() == MOST_LINES
+                || classes == 0
+                || above.is_none_or(|it| self.branches[it].lines < MANY_LINES)
         };
-        let nearest = lines.iter().min_by_key(|it| distance(&it.1)).map(|it| it.0);
         let line = nearest.filter(is_shared).unwrap_or_else(|| {
             let line = self.add_line(cache, account);
-            self.by_account[account.index()].push((line, size));
+            self.by_account[account.index()].push((line, magnitude(total)));
             line
         });
-        let Branch { members, above, .. } = &mut self.branches[line];
-        *members += 1;
-        if let Some(above) = above.filter(|_| *members == 1) {
-            self.branches[above].members += 1;
+        let Branch { classes, above, .. } = &mut self.branches[line];
+        *classes += 1;
+        if let Some(above) = above.filter(|_| *classes == 1) {
+            self.branches[above].lines += 1;
         }
         line
     }
@@ -144,11 +150,11 @@ impl Tree {
     /// Takes a class out of its line. An account keeps its last line, even empty.
     pub(super) fn leave(&mut self, line: BranchKey, class: ClassKey, mut ticket: Option<Ticket>) {
         self.mark(line, Stale::Need);
-        let Branch { kind, index, members, above, .. } = &mut self.branches[line];
+        let Branch { kind, index, classes, above, .. } = &mut self.branches[line];
         index.put(&mut ticket, class.index(), None);
-        *members -= 1;
-        let (0, Kind::Line(account), Some(above)) = (*members, *kind, *above) else { return };
-        self.branches[above].members -= 1;
+        *classes -= 1;
+        let (0, Kind::Line(account), Some(above)) = (*classes, *kind, *above) else { return };
+        self.branches[above].lines -= 1;
         let lines = &mut self.by_account[account.index()];
         if lines.len() > 1 {
             lines.retain(|it| it.0 != line);
@@ -188,9 +194,10 @@ impl Tree {
     }
 
     fn add(&mut self, kind: Kind, limits: Limits, above: Option<BranchKey>) -> BranchKey {
-        let (index, postponed, members, ticket) = Default::default();
+        let (index, postponed, classes, lines, ticket) = Default::default();
         let stale = Stale::Nothing;
-        let branch = Branch { kind, index, limits, postponed, members, above, ticket, stale };
+        let branch =
+            Branch { kind, index, limits, postponed, classes, lines, above, ticket, stale };
         self.branches.insert(branch)
     }
 
@@ -285,6 +292,10 @@ impl Tree {
         );
         above.postponed = None;
     }
+}
+
+fn distance(one: Magnitude, other: Magnitude) -> u32 {
+    one.into_iter().zip(other).map(|(ours, theirs)| u32::from(ours.abs_diff(theirs))).sum()
 }
 
 /// The number of bits in each of the first few amounts.

@@ -6,11 +6,11 @@ use std::collections::VecDeque;
 use super::Cycle;
 use super::place::{Outcome, Turn};
 use crate::backlog::index::need;
-use crate::backlog::{Backlog, Query};
+use crate::backlog::{Backlog, Found, Query};
 use crate::cache::Cache;
 use crate::model::keys::ClassKey;
 use crate::model::units;
-use crate::reserve::{Census, Passing, ROOMS, Refusals, Reservations, Rooms, Site};
+use crate::reserve::{Census, Passing, ROOMS, Refusals, Reservations, Rooms};
 
 /// Beyond this many tests for each class that waits, searching costs more than skipping would. The
 /// reference's lines are short, and must be walked both ways.
@@ -137,21 +137,24 @@ impl Cycle {
     /// Goes down the line class by class. Hopeless classes at its front draw every search into their
     /// parts of the index, so a long backfill would take quadratic time, where this meets each once.
     fn skip_to_next(&mut self, backfill: &mut Backfill) -> Option<ClassKey> {
-        let Self { cache, backlog, reservations, head, .. } = self;
-        loop {
+        self.first(&mut |Self { cache, backlog, reservations, head, .. }| loop {
             let (class, job) = backlog.first_awake(cache)?;
             let need = backlog.need(cache, class);
             if Some(class) != *head && backfill.admits(cache, backlog, reservations)(&need) {
-                let Some(limit) = cache.short_limits(job).next() else { return Some(class) };
-                let is_unclaimed = !reservations.table().is_kept(Site::Limit(limit));
-                if is_unclaimed && backlog.is_reservable(class) {
-                    reservations.wait_for_limits(cache, backlog, class);
+                if cache.is_within_limits(job) {
+                    return Some(Found::Class(class));
+                } else if backlog.may_claim(
+                    cache,
+                    &reservations.under_limits(Passing::Lower),
+                    class,
+                ) {
+                    return Some(Found::Short(class));
                 }
                 // No pool shows when the limit has room again.
                 backlog.set_blocked(class, false);
             }
             backlog.skip(class);
-        }
+        })
     }
 
     /// Tries a class that holds up nobody if it finds no room.

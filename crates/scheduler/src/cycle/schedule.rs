@@ -243,7 +243,8 @@ impl Cycle {
         // A class that only a limit kept from its try may be ahead of those that were refused, and so
         // may pass a reservation that was in their way.
         let binds = |it| Some(it) == *head || reservations.binds_those_ahead(backlog, it);
-        let binds_all = !cache.accounts.has_limits() || reservations.all_holders_of_pools(binds);
+        let binds_all =
+            !cache.accounts.has_limits() || reservations.all_bind_those_ahead(backlog, *head);
         if !agenda.is_dirty {
             if cache.accounts.has_limits()
                 && !cache.cluster.changed().is_empty()

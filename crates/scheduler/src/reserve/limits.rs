@@ -27,14 +27,12 @@ impl KeptUnderLimits for Limits<'_> {
         limits: &[LimitKey],
     ) -> Spares {
         let (table, mut spares) = (&self.reservations.table, Spares::default());
+        let access = self.reservations.access(cache, backlog, job, self.passing);
         for &limit in limits {
             let site = Site::Limit(limit);
             let counts = |entry: &Entry| {
                 (!self.is_for_waiters_only || matches!(entry.owner, Owner::Waiter(_)))
-                    && self
-                        .reservations
-                        .access(cache, backlog, job, self.passing)
-                        .respects(entry, site)
+                    && access.respects(entry, site)
             };
             for (entry, _) in table.at(site).filter(|it| counts(it.0)) {
                 // A job that overruns one entry overruns the earlier ones too.

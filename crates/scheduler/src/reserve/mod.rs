@@ -81,8 +81,14 @@ impl Reservations {
         !self.waits_for_pools(class) || backlog.rules().is_fair() && self.is_firm(class)
     }
 
-    pub(crate) fn all_holders_of_pools(&self, test: impl Fn(ClassKey) -> bool) -> bool {
-        self.holders.index().first(|_| true, |class| !test(ClassKey::new(class))).is_none()
+    /// Whether every holder but `head` [binds those ahead](Self::binds_those_ahead) of it.
+    pub(crate) fn all_bind_those_ahead(&self, backlog: &Backlog, head: Option<ClassKey>) -> bool {
+        let yields = |class| Some(class) != head && !self.binds_those_ahead(backlog, class);
+        // There may be a holder for each pool, so only those that could yield are asked.
+        match backlog.rules().is_fair() {
+            true => !self.tentative.iter().rev().copied().any(yields),
+            false => self.holders.index().first(|_| true, |it| yields(ClassKey::new(it))).is_none(),
+        }
     }
 
     /// Whether a holder is owed a try.
