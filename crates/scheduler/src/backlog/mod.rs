@@ -90,11 +90,6 @@ impl Backlog {
         self.classes.is_empty()
     }
 
-    /// The number of classes.
-    pub(crate) fn len(&self) -> usize {
-        self.by_key.len()
-    }
-
     pub(crate) fn class_of(&self, job: JobKey) -> Option<ClassKey> {
         *self.by_job.get(job.index())?
     }
@@ -310,8 +305,12 @@ impl Backlog {
         !self.skipped.is_empty()
     }
 
-    /// Brings back the skipped classes, and blocks the untried ones whose need `has_no_room`.
-    pub(crate) fn end_round(&mut self, cache: &Cache, has_no_room: impl Fn(&[u64]) -> bool) {
+    /// Brings back the skipped classes, and blocks the untried ones for whose first job and need there `is_no_room`.
+    pub(crate) fn end_round(
+        &mut self,
+        cache: &Cache,
+        is_no_room: impl Fn(&Self, JobKey, &[u64]) -> bool,
+    ) {
         while let Some(class) = self.skipped.pop() {
             if let Some(it) = self.classes.get_mut(class) {
                 it.is_skipped = false;
@@ -319,8 +318,8 @@ impl Backlog {
             }
         }
         while let Some(class) = self.untried.pop() {
-            if self.classes.get(class).is_some_and(|it| !it.is_blocked)
-                && has_no_room(&self.need(cache, class))
+            if let Some(it) = self.classes.get(class).filter(|it| !it.is_blocked)
+                && is_no_room(self, it.first.1, &self.need(cache, class))
             {
                 self.set_blocked(class, true);
             }

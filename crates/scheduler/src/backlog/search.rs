@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
+use super::Backlog;
 use super::allowance::{Allowance, KeptUnderLimits};
 use super::index::{Rank, need};
 use super::tree::{Branch, Kind};
-use super::{Backlog, Class};
 use crate::cache::Cache;
 use crate::model::keys::{AccountKey, BranchKey, ClassKey, JobKey, Key, QueueKey};
 
@@ -58,35 +58,18 @@ impl Backlog {
         }
     }
 
-    /// The best-ranked class of all that are awake, and its first job. That takes no search.
-    #[inline]
-    pub(crate) fn first_awake(&mut self, cache: &Cache) -> Option<(ClassKey, JobKey)> {
+    /// The best-ranked class of all that are awake, if it is reservable and under no limit. That takes no
+    /// search.
+    pub(crate) fn obvious_first(&mut self, cache: &Cache) -> Option<ClassKey> {
         self.refresh(cache);
         let mut branch = &self.tree.branches[self.tree.root()?];
         loop {
-            let best = branch.index.best().filter(|_| !branch.is_asleep())?;
+            let best = branch.index.best().filter(|_| branch.limits.is_empty())?;
             if let Kind::Line(_) = branch.kind {
-                return Some((ClassKey::new(best), self.classes[ClassKey::new(best)].first.1));
+                return Some(ClassKey::new(best)).filter(|&it| self.classes[it].is_reservable);
             }
             branch = &self.tree.branches[BranchKey::new(best)];
         }
-    }
-
-    /// That class, if it is reservable and under no limit.
-    pub(crate) fn obvious_first(&mut self, cache: &Cache) -> Option<ClassKey> {
-        let (class, job) = self.first_awake(cache)?;
-        (cache.limits_of(job).is_empty() && self.classes[class].is_reservable).then_some(class)
-    }
-
-    /// Whether a class could wait for a limit that it is short of, and that nobody waits for.
-    pub(crate) fn may_claim(
-        &self,
-        cache: &Cache,
-        kept: &impl KeptUnderLimits,
-        class: ClassKey,
-    ) -> bool {
-        let Class { is_reservable, first: (_, job), .. } = self.classes[class];
-        is_reservable && cache.short_limits(job).any(|it| kept.is_unclaimed(it))
     }
 
     /// Adds the classes below `queue` whose needs pass both tests, whatever their limits. The second test is
@@ -146,10 +129,13 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
         let Self { backlog, cache, kept, .. } = *self;
         cache.accounts.account(account).limits.iter().find(|&&it| kept.is_unclaimed(it))?;
         let is_reservable = |need: &[u64]| need[need::FLAGS] & need::RESERVABLE != 0;
-        let firsts =
-            backlog.tree.lines_of(account).filter_map(|it| it.index.first(is_reservable, |_| true));
-        let rank = |&class: &ClassKey| backlog.rules().rank(cache, backlog.classes[class].first.1);
-        firsts.map(ClassKey::new).min_by_key(rank).filter(|&it| backlog.may_claim(cache, kept, it))
+        let firsts = backlog.tree.lines_of(account).filter_map(|Branch { index, .. }| {
+            let (later, class) = index.search(None, is_reservable, |it| Some((None, it)))?;
+            Some((later.or(index.top().map(|(best, _)| *best)), ClassKey::new(class)))
+        });
+        let (_, first) = firsts.min()?;
+        let mut short = cache.short_limits(backlog.classes[first].first.1);
+        short.any(|it| kept.is_unclaimed(it)).then_some(first)
     }
 
     /// The first in a branch's index that passes the query and the allowance.

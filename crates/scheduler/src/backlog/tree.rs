@@ -91,6 +91,8 @@ pub(super) struct Tree {
     pub(super) branches: Arena<BranchKey, Branch>,
     by_queue: Vec<Option<BranchKey>>,
     by_account: Vec<Lines>,
+    /// The account whose lines all those without limits share, if the order is not fair.
+    unlimited: Option<AccountKey>,
     /// By the branch above, and the group's limits.
     by_group: HashMap<(BranchKey, Limits), BranchKey>,
     /// The branches that are postponed until a limit has more room. Like the next, this may name a
@@ -101,8 +103,9 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn new(rules: &'static dyn Rules) -> Self {
-        let (branches, by_queue, by_account, by_group, sleepers, stale) = Default::default();
-        Self { rules, branches, by_queue, by_account, by_group, sleepers, stale }
+        let (branches, by_queue, by_account, unlimited, by_group, sleepers, stale) =
+            Default::default();
+        Self { rules, branches, by_queue, by_account, unlimited, by_group, sleepers, stale }
     }
 
     pub(super) fn root(&self) -> Option<BranchKey> {
@@ -119,6 +122,9 @@ impl Tree {
 
     /// Finds a line for a new class, whose jobs need `total`.
     pub(super) fn join(&mut self, cache: &Cache, account: AccountKey, total: &[u64]) -> BranchKey {
+        // Where queues are not ranked, only limits keep accounts apart.
+        let is_plain = !self.rules.is_fair() && cache.accounts.account(account).limits.is_empty();
+        let account = if is_plain { *self.unlimited.get_or_insert(account) } else { account };
         self.by_account.resize(self.by_account.len().max(account.index() + 1), Lines::new());
         let lines = &self.by_account[account.index()];
         let nearest = match lines[..] {

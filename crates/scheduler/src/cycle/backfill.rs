@@ -6,17 +6,16 @@ use std::collections::VecDeque;
 use super::Cycle;
 use super::place::{Outcome, Turn};
 use crate::backlog::index::need;
-use crate::backlog::{Backlog, Found, Query};
+use crate::backlog::{Backlog, Query};
 use crate::cache::Cache;
 use crate::model::keys::ClassKey;
 use crate::model::units;
-use crate::reserve::{Census, Passing, ROOMS, Refusals, Reservations, Rooms};
+use crate::reserve::{Census, Passing, Refusals, Reservations, Rooms};
 
-/// Beyond this many tests for each class that waits, searching costs more than skipping would. The
-/// reference's lines are short, and must be walked both ways.
-const TESTS: usize = if cfg!(test) { 2 } else { 32 };
+/// A try costs about as much as working out the room on so many pools.
+const POOLS_PER_TRY: usize = 8;
 
-/// What one walk down the line has learnt about which classes are worth a try.
+/// What the tries so far say about which classes are worth one.
 #[derive(Default)]
 pub(super) struct Backfill {
     /// The last class that found no room. A reservation that binds it binds those behind it too.
@@ -80,7 +79,7 @@ impl Backfill {
     /// Stale rooms are only too large, and renewing them costs as much as there are pools.
     fn age_rooms(&mut self, cache: &Cache) {
         self.age += 1;
-        if self.age * ROOMS >= cache.cluster.changed().len() {
+        if self.age * POOLS_PER_TRY >= cache.cluster.changed().len() {
             (self.rooms, self.age) = (None, 0);
         }
     }
@@ -123,37 +122,11 @@ impl Cycle {
     fn next_to_backfill(&mut self, backfill: &mut Backfill) -> Option<ClassKey> {
         let least = need::total(self.backlog.least(&self.cache)?);
         units::fits(least, self.cache.cluster.free()).then_some(())?;
-        if backfill.tests.get() > TESTS * self.backlog.len() {
-            return self.skip_to_next(backfill);
-        }
         self.first(&mut |Self { cache, backlog, reservations, head, round, .. }| {
             let admits = backfill.admits(cache, backlog, reservations);
             let query =
                 Query { admits, accepts: |class, _| Some(class) != *head, round: Some(*round) };
             backlog.search(cache, &reservations.under_limits(Passing::Lower), &query)
-        })
-    }
-
-    /// Goes down the line class by class. Hopeless classes at its front draw every search into their
-    /// parts of the index, so a long backfill would take quadratic time, where this meets each once.
-    fn skip_to_next(&mut self, backfill: &mut Backfill) -> Option<ClassKey> {
-        self.first(&mut |Self { cache, backlog, reservations, head, .. }| loop {
-            let (class, job) = backlog.first_awake(cache)?;
-            let need = backlog.need(cache, class);
-            if Some(class) != *head && backfill.admits(cache, backlog, reservations)(&need) {
-                if cache.is_within_limits(job) {
-                    return Some(Found::Class(class));
-                } else if backlog.may_claim(
-                    cache,
-                    &reservations.under_limits(Passing::Lower),
-                    class,
-                ) {
-                    return Some(Found::Short(class));
-                }
-                // No pool shows when the limit has room again.
-                backlog.set_blocked(class, false);
-            }
-            backlog.skip(class);
         })
     }
 

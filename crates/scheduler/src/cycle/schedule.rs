@@ -13,6 +13,9 @@ use crate::model::metrics::Timed;
 use crate::model::units;
 use crate::reserve::{Passing, Refusals, Rooms, could_ever_use};
 
+/// So many holders can be looked at in every round, and one more for each class that is new in it.
+const FEW_HOLDERS: usize = 16;
+
 impl Cycle {
     pub(super) fn schedule(&mut self) {
         let Self { cache, backlog, reservations, agenda, .. } = self;
@@ -243,8 +246,11 @@ impl Cycle {
         // A class that only a limit kept from its try may be ahead of those that were refused, and so
         // may pass a reservation that was in their way.
         let binds = |it| Some(it) == *head || reservations.binds_those_ahead(backlog, it);
-        let binds_all =
-            !cache.accounts.has_limits() || reservations.all_bind_those_ahead(backlog, *head);
+        let yielding = match cache.accounts.has_limits() {
+            true => reservations.yielding(backlog, *head, FEW_HOLDERS + backlog.untried().count()),
+            false => Some(Vec::new()),
+        };
+        let binds_all = yielding.as_ref().is_some_and(Vec::is_empty);
         if !agenda.is_dirty {
             if cache.accounts.has_limits()
                 && !cache.cluster.changed().is_empty()
@@ -266,10 +272,15 @@ impl Cycle {
             cache.cluster.clear_changed();
         }
         let backfills = backlog.rules().backfills();
-        let has_no_room = |need: &[u64]| {
-            !units::fits(need::total(need), cache.cluster.free())
-                || binds_all && refusals.cover(need)
-        };
-        backlog.end_round(cache, |need| backfills && has_no_room(need));
+        let jobs = yielding.iter().flatten().filter_map(|&it| backlog.first_of(it));
+        let last = jobs.reduce(|a, b| if backlog.precedes(cache, a, b) { b } else { a });
+        backlog.end_round(cache, |backlog, job, need| {
+            let is_refused = || {
+                yielding.is_some()
+                    && refusals.cover(need)
+                    && last.is_none_or(|last| backlog.precedes(cache, last, job))
+            };
+            backfills && (!units::fits(need::total(need), cache.cluster.free()) || is_refused())
+        });
     }
 }

@@ -1,8 +1,8 @@
-//! Lets a search note a dead end without borrowing mutably.
+//! Notes a finding without borrowing mutably.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// The last period, such as a round, in which something was found to hold. Periods are never 0.
+/// The last period, such as an outline of the cluster, in which something was found to hold. Periods are never 0.
 ///
 /// Atomic only because the engine wants its filters `Sync`, so Relaxed will do.
 #[derive(Default)]

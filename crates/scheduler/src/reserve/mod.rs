@@ -27,7 +27,7 @@ use self::advance::Advances;
 use self::holders::Holders;
 use self::plan::Plan;
 pub(crate) use self::refusals::Refusals;
-pub(crate) use self::rooms::{Census, ROOMS, Rooms, could_ever_use};
+pub(crate) use self::rooms::{Census, Rooms, could_ever_use};
 pub(crate) use self::table::{Balance, Entry, Owner, Site, Table};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
@@ -81,14 +81,27 @@ impl Reservations {
         !self.waits_for_pools(class) || backlog.rules().is_fair() && self.is_firm(class)
     }
 
-    /// Whether every holder but `head` [binds those ahead](Self::binds_those_ahead) of it.
-    pub(crate) fn all_bind_those_ahead(&self, backlog: &Backlog, head: Option<ClassKey>) -> bool {
-        let yields = |class| Some(class) != head && !self.binds_those_ahead(backlog, class);
-        // There may be a holder for each pool, so only those that could yield are asked.
-        match backlog.rules().is_fair() {
-            true => !self.tentative.iter().rev().copied().any(yields),
-            false => self.holders.index().first(|_| true, |it| yields(ClassKey::new(it))).is_none(),
-        }
+    /// The holders but `head` that do not [bind those ahead](Self::binds_those_ahead), unless they are more
+    /// than `most`. There may be one for each pool.
+    pub(crate) fn yielding(
+        &self,
+        backlog: &Backlog,
+        head: Option<ClassKey>,
+        most: usize,
+    ) -> Option<Vec<ClassKey>> {
+        let mut found = Vec::new();
+        let mut is_too_many = |class| {
+            let yields = Some(class) != head && !self.binds_those_ahead(backlog, class);
+            found.extend(yields.then_some(class));
+            found.len() > most
+        };
+        let is_all = match backlog.rules().is_fair() {
+            true => !self.tentative.iter().rev().copied().any(is_too_many),
+            false => {
+                self.holders.index().first(|_| true, |it| is_too_many(ClassKey::new(it))).is_none()
+            }
+        };
+        is_all.then_some(found)
     }
 
     /// Whether a holder is owed a try.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use super::rooms::Census;
 use super::table::Table;
 use crate::backlog::index::need::{self, Need};
@@ -13,7 +15,8 @@ const REFUSALS: usize = 32;
 /// as much of the same pools would be refused too.
 #[derive(Default)]
 pub(crate) struct Refusals {
-    needs: Vec<Need>,
+    /// By the bit of their selector.
+    needs: HashMap<u64, Vec<Need>>,
     /// Refused gangs say little about each other, so once they have cost enough the pools are counted.
     pub(crate) census: Option<Census>,
 }
@@ -30,16 +33,18 @@ impl Refusals {
             need[need::ESTIMATE] = last.map_or(0, |window| estimate.min(window + 1));
         }
         // A bit stands for one selector, but a first and last pool may not.
-        if need::reach(&need).bits != 0 {
-            self.needs.retain(|other| !Self::implies(&need, other));
-            self.needs.truncate(REFUSALS - 1);
-            self.needs.push(need);
+        if let bit @ 1.. = need::reach(&need).bits {
+            let needs = self.needs.entry(bit).or_default();
+            needs.retain(|other| !Self::implies(&need, other));
+            needs.truncate(REFUSALS - 1);
+            needs.push(need);
         }
     }
 
     #[inline]
     pub(crate) fn cover(&self, need: &[u64]) -> bool {
-        self.needs.iter().any(|refused| Self::implies(refused, need))
+        let alike = self.needs.get(&need::reach(need).bits);
+        alike.is_some_and(|all| all.iter().any(|refused| Self::implies(refused, need)))
             || need[need::MEMBERS] > 1 && self.census.as_ref().is_some_and(|it| !it.admits(need))
     }
 

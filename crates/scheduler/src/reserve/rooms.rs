@@ -9,7 +9,7 @@ use crate::model::keys::ClassKey;
 use crate::model::units::{self, Units};
 
 /// Beyond this many changed pools, several share one bound.
-pub(crate) const ROOMS: usize = 32;
+const ROOMS: usize = 32;
 
 /// Whether a need may be one that a pool could take a member of, were it idle.
 pub(crate) fn could_ever_use(cache: &Cache, pool: usize) -> impl Fn(&[u64]) -> bool {

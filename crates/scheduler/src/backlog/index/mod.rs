@@ -2,6 +2,7 @@
 
 pub(crate) mod need;
 mod rank;
+mod search;
 mod tournament;
 
 pub(crate) use rank::Rank;

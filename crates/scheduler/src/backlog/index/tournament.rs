@@ -4,13 +4,14 @@
 //! least need says little about a mix of unlike jobs, so like ones are kept together: new entries
 //! go at the end, and each block that fills up is arranged as a k-d tree.
 
+use parking_lot::Mutex;
 use slab::Slab;
 
 use super::need;
 use super::rank::Rank;
-use crate::model::stamp::Stamp;
+use super::search::Memo;
 
-const NOBODY: u32 = u32::MAX;
+pub(super) const NOBODY: u32 = u32::MAX;
 /// Fewer entries than this are quicker to scan than to arrange.
 const BLOCK: usize = 64;
 
@@ -19,9 +20,9 @@ const BLOCK: usize = 64;
 pub(crate) struct Ticket(usize);
 
 #[derive(Clone, Copy, Debug)]
-struct Entry {
-    rank: Rank,
-    item: usize,
+pub(super) struct Entry {
+    pub(super) rank: Rank,
+    pub(super) item: usize,
     ticket: usize,
 }
 
@@ -29,22 +30,22 @@ pub(crate) struct Index {
     /// That of the widest need so far.
     width: usize,
     /// A power of two. Node 1 is the top, and the entry at `place` is node `leaves + place`.
-    leaves: usize,
+    pub(super) leaves: usize,
     /// A row for each node.
     needs: Vec<u64>,
     /// For each node, the place of the best entry below it.
-    best: Vec<u32>,
-    /// For each node, the last round in which it was found to have nothing to offer.
-    dead_ends: Vec<Stamp>,
+    pub(super) best: Vec<u32>,
+    /// One thread uses it, but the engine wants its filters `Sync`.
+    pub(super) memo: Mutex<Memo>,
     entries: Vec<Option<Entry>>,
     places: Slab<usize>,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        let (needs, best, dead_ends, entries, places) = Default::default();
+        let (needs, best, memo, entries, places) = Default::default();
         let mut index =
-            Self { width: need::width(1), leaves: 0, needs, best, dead_ends, entries, places };
+            Self { width: need::width(1), leaves: 0, needs, best, memo, entries, places };
         index.reset(1);
         index
     }
@@ -96,93 +97,17 @@ impl Index {
     pub(crate) fn rerank(&mut self, Ticket(key): Ticket, rank: Rank) {
         let place = self.places[key];
         self.entries[place].iter_mut().for_each(|entry| entry.rank = rank);
+        self.memo.get_mut().forget(self.leaves + place);
         self.replay(self.leaves + place, false, place);
     }
 
-    /// The best-ranked result of `visit` among the entries whose need `admits`, which must hold of
-    /// a merge whenever it holds of a part.
-    ///
-    /// `visit` may give a later rank than the entry's own. Likewise the result has a rank only if that
-    /// is later than the best of all.
-    ///
-    /// Searches that name the same `round` must only grow stricter. Each passes over the dead ends that
-    /// the earlier ones found.
-    pub(crate) fn search<T>(
-        &self,
-        round: Option<u64>,
-        admits: impl Fn(&[u64]) -> bool,
-        mut visit: impl FnMut(usize) -> Option<(Option<Rank>, T)>,
-    ) -> Option<(Option<Rank>, T)> {
-        let mut found: Option<(Rank, T)> = None;
-        // Bit `n` says that the sibling of the node `n` levels up is yet to be searched.
-        let (mut node, mut pending) = (1, 0_u64);
-        loop {
-            let beats = |rank: &Rank| found.as_ref().is_none_or(|(found, _)| rank < found);
-            if let Some(entry) = self.winner(node).filter(|_| !self.is_dead_end(node, round)) {
-                if !admits(self.need(node)) {
-                    self.mark_dead_end(node, round);
-                } else if !beats(&entry.rank) {
-                    // It may yet win a later search.
-                } else if node < self.leaves {
-                    node = 2 * node + usize::from(self.best[2 * node] != self.best[node]);
-                    pending = pending << 1 | 1;
-                    continue;
-                } else {
-                    match visit(entry.item) {
-                        Some((None, result)) if self.best[node] == self.best[1] => {
-                            return Some((None, result));
-                        }
-                        Some((None, result)) => found = Some((entry.rank, result)),
-                        Some((Some(rank), result)) if beats(&rank) => found = Some((rank, result)),
-                        Some(_) => {}
-                        None => self.mark_dead_end(node, round),
-                    }
-                }
-            }
-            if pending == 0 {
-                return found.map(|(rank, result)| (Some(rank), result));
-            }
-            let up = pending.trailing_zeros();
-            (node, pending) = (node >> up ^ 1, pending >> up ^ 1);
-        }
-    }
-
-    /// The best-ranked item whose need `admits`, and that `accepts` wants.
-    pub(crate) fn first(
-        &self,
-        admits: impl Fn(&[u64]) -> bool,
-        accepts: impl Fn(usize) -> bool,
-    ) -> Option<usize> {
-        self.search(None, admits, |item| accepts(item).then_some((None, item)))
-            .map(|(_, item)| item)
-    }
-
-    /// Visits every item whose need `admits`.
-    pub(crate) fn each(&self, admits: impl Fn(&[u64]) -> bool, mut visit: impl FnMut(usize)) {
-        self.search(None, admits, |item| {
-            visit(item);
-            None::<(_, ())>
-        });
+    #[inline]
+    pub(super) fn entry(&self, place: u32) -> &Entry {
+        self.entries[place as usize].as_ref().expect("it leads somewhere")
     }
 
     #[inline]
-    fn is_dead_end(&self, node: usize, round: Option<u64>) -> bool {
-        round.is_some_and(|round| self.dead_ends[node].is(round))
-    }
-
-    /// Marks a node, and each above it whose other child has nothing to offer either.
-    #[inline]
-    fn mark_dead_end(&self, mut node: usize, round: Option<u64>) {
-        let Some(period) = round else { return };
-        self.dead_ends[node].set(period);
-        while node > 1 && (self.best[node ^ 1] == NOBODY || self.is_dead_end(node ^ 1, round)) {
-            node /= 2;
-            self.dead_ends[node].set(period);
-        }
-    }
-
-    #[inline]
-    fn need(&self, node: usize) -> &[u64] {
+    pub(super) fn need(&self, node: usize) -> &[u64] {
         &self.needs[node * self.width..][..self.width]
     }
 
@@ -225,7 +150,7 @@ impl Index {
         }
         self.entries[place] = Some(entry);
         self.best[node] = place as u32;
-        (0..=node.ilog2()).for_each(|up| self.dead_ends[node >> up] = Stamp::default());
+        self.memo.get_mut().forget(node);
         if node > 1 {
             self.replay(node, changed, place);
         }
@@ -256,6 +181,7 @@ impl Index {
 
     fn vacate(&mut self, place: usize) {
         self.entries[place] = None;
+        self.memo.get_mut().forget(self.leaves + place);
         self.best[self.leaves + place] = NOBODY;
         need::clear(self.need_mut(self.leaves + place));
     }
@@ -292,7 +218,7 @@ impl Index {
         self.leaves = leaves;
         self.entries.clear();
         self.best = vec![NOBODY; 2 * leaves];
-        self.dead_ends = (0..2 * leaves).map(|_| Stamp::default()).collect();
+        self.memo = Mutex::default();
         self.needs = vec![0; 2 * leaves * self.width];
         self.needs.chunks_exact_mut(self.width).for_each(need::clear);
     }
@@ -323,7 +249,7 @@ impl Index {
             self.places[entry.ticket] = place;
             self.entries[place] = Some(*entry);
             self.best[self.leaves + place] = place as u32;
-            self.dead_ends[self.leaves + place] = Stamp::default();
+            self.memo.get_mut().forget(self.leaves + place);
             self.need_mut(self.leaves + place).copy_from_slice(need);
         }
         let (mut first, mut last) = (self.leaves + start, self.leaves + end.min(self.leaves) - 1);
@@ -332,7 +258,6 @@ impl Index {
             for node in first..=last {
                 self.merge_needs(node);
                 self.play(node);
-                self.dead_ends[node] = Stamp::default();
             }
         }
     }
@@ -356,70 +281,5 @@ impl Index {
         let next = turn + usize::from(!need::is_reach(lane));
         self.split(low, lanes, next);
         self.split(high, lanes, next);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::cell::Cell;
-
-    use super::*;
-    use crate::model::units::{fits, span};
-
-    fn entry(arrival: u64, total: [u64; 2]) -> (Rank, need::Need) {
-        let total = &total[..span(&total).max(1)];
-        (Rank { arrival, ..Rank::default() }, need::of_amounts(total))
-    }
-
-    #[test]
-    fn finds_what_a_scan_finds() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut index = Index::default();
-        let (mut tickets, mut model) = (vec![None; 400], vec![None; 400]);
-        let mut room = [0; 2];
-        for step in 0..4_500 {
-            let item = random.usize(..400);
-            let keeps = random.u64(..10) < [9, 5, 0][step / 1_000 % 3];
-            let rank = random.u64(..1 << 40);
-            // Rows are narrow at first, and then of either width.
-            let second = if step < 200 || random.bool() { 0 } else { random.u64(..99) };
-            model[item] = keeps.then(|| entry(rank, [random.u64(..99), second]));
-            index.put(&mut tickets[item], item, model[item].as_ref().map(|(r, n)| (*r, &n[..])));
-
-            // Room only shrinks during a round, while entries come and go.
-            if step % 20 == 0 {
-                room = [random.u64(..70), random.u64(..70)];
-            }
-            room = room.map(|it| it.saturating_sub(random.u64(..3)));
-            let admits = |need: &[u64]| fits(need::total(need), &room);
-            let all = model.iter().enumerate().filter_map(|(item, it)| Some((item, it.as_ref()?)));
-            let expected =
-                all.filter(|(_, it)| admits(&it.1)).map(|(item, it)| (&it.0, item)).min();
-            for round in [None, Some(1 + step as u64 / 20)] {
-                let found = index.search(round, admits, |item| Some((None, item)));
-                assert_eq!(found.map(|it| it.1), expected.map(|it| it.1));
-            }
-        }
-    }
-
-    #[test]
-    fn a_search_among_opposite_shapes_looks_at_few_and_at_none_twice() {
-        let mut random = fastrand::Rng::with_seed(2);
-        let mut index = Index::default();
-        for item in 0..20_000 {
-            let cpu = random.u64(..1_000_000);
-            let (rank, need) = entry(item as u64, [cpu, 1_000_000 - cpu]);
-            index.put(&mut None, item, Some((rank, &need)));
-        }
-        let looks = Cell::new(0);
-        let admits = |need: &[u64]| {
-            looks.set(looks.get() + 1);
-            fits(need::total(need), &[499_000, 499_000])
-        };
-        for bound in [400, 1] {
-            assert!(index.search(Some(1), admits, |_| Some((None, ()))).is_none());
-            assert!(looks.get() < bound, "{} looks", looks.get());
-            looks.set(0);
-        }
     }
 }
