@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use apportion_engine::{LeaseId, PoolId, Request};
+use apportion_engine::{Engine, LeaseId, PoolId, PoolSpec, Request};
 use apportion_metrics::{Buckets, render};
-use apportion_scheduler::{Job, JobId, Order, QueueConfig, QueueSpec, Reason, Scheduler};
+use apportion_scheduler::{Job, JobId, Limit, Order, QueueConfig, QueueSpec, Reason, Scheduler};
 use fastrand::Rng;
 
 use crate::host::{Host, LONG, cluster, secs};
@@ -220,6 +220,28 @@ fn a_pass_tries_few_of_many_unlike_gangs() {
             engine.request().take("cpu", random.u64(1..=12)).take("memory", random.u64(1..=48));
         let gang = Job::new(each.members(random.usize(2..=8)).build().unwrap());
         host.submit(gang.estimate(secs(random.u64(50..500))), random.u64(1..50));
+    }
+    let attempts = for_each_completion(&mut host, "attempt");
+    assert!(attempts < 8.0, "{attempts} attempts for each completion");
+}
+
+/// Each zone has a holder that a job ahead of it could pass, so not every refusal stands for every job.
+#[test]
+fn the_first_pass_leaves_few_of_limited_users_jobs_to_be_tried_later() {
+    let (engine, mut random) = (Engine::builder().build().unwrap(), Rng::with_seed(1));
+    for node in 0..100 {
+        let spec = PoolSpec::new("cpu:16; memory:64").label("zone", (node % 10).to_string());
+        engine.add_pool(&node.to_string(), spec).unwrap();
+    }
+    let queues = QueueConfig::new([QueueSpec::new("batch").limit(Limit::user("*").max("cpu", 99))]);
+    let builder = Scheduler::builder(&engine).order(Order::Easy).queues(queues.unwrap());
+    let mut host = Host::of(&engine, builder.metrics(Buckets::default()).build().unwrap());
+    for _ in 0..4_000 {
+        let each =
+            engine.request().take("cpu", random.u64(1..=12)).take("memory", random.u64(1..=48));
+        let job = Job::new(each.label("zone", &random.u8(..10).to_string()).build().unwrap());
+        let job = job.queue("batch").user(random.u8(..100).to_string());
+        host.submit(job.estimate(secs(LONG)), random.u64(1..1_000));
     }
     let attempts = for_each_completion(&mut host, "attempt");
     assert!(attempts < 8.0, "{attempts} attempts for each completion");
