@@ -227,8 +227,8 @@ plant "scheduler: a search that ignores what holders keep of a limit" reserve/li
 plant "scheduler: gangs that are refused one by one" reserve/refusals.rs \
     '!it.admits(need)' '!it.admits(need) && false' \
     scheduler promises::a_pass_tries_few_of_many_unlike_gangs
-plant "scheduler: refusals that block nobody where there are several holders" cycle/schedule.rs \
-    'backlog.precedes(cache, last, job))' 'backlog.precedes(cache, last, job) && false)' \
+plant "scheduler: refusals that block nobody where there are several holders" cycle/blocked.rs \
+    'backlog.precedes(cache, holder, job)' 'backlog.precedes(cache, holder, job) && false' \
     scheduler promises::the_first_pass_leaves_few_of_limited_users_jobs_to_be_tried_later
 plant "scheduler: a reason that names the wrong job" cycle/status.rs \
     'Reason::KeptFor(other)' 'Reason::KeptFor(record.id)' \

@@ -178,10 +178,9 @@ impl Candidates for Finder<'_> {
         let Self { cluster, ask, .. } = self;
         for &pool in pools {
             cluster.prefetch(pool, &ask.demand.ids);
-            ask.demand
-                .wants
-                .iter()
-                .for_each(|it| _ = black_box(cluster.capacities.get(it.0, pool)));
+            for &(resource, _) in &ask.demand.wants {
+                black_box(cluster.capacities.get(resource, pool));
+            }
         }
     }
 

@@ -18,7 +18,7 @@ pub(crate) trait Candidates {
     fn first_fit(&self, pools: Range<u32>) -> Option<PoolId>;
     /// Returns whether `visit` broke off.
     fn each_fit(&self, pools: Range<u32>, visit: &mut dyn FnMut(PoolView<'_>) -> bool) -> bool;
-    /// Notes that some places are about to be visited.
+    /// Notes that some places are about to be sampled.
     fn prefetch(&self, pools: &[u32]);
     fn sample(&self, pool: PoolId) -> Sample<'_>;
     fn fits(&self, pool: PoolId) -> bool;

@@ -305,11 +305,11 @@ impl Backlog {
         !self.skipped.is_empty()
     }
 
-    /// Brings back the skipped classes, and blocks the untried ones for whose first job and need there `is_no_room`.
+    /// Brings back the skipped classes, and blocks each untried one whose first job `has_no_room`.
     pub(crate) fn end_round(
         &mut self,
         cache: &Cache,
-        is_no_room: impl Fn(&Self, JobKey, &[u64]) -> bool,
+        has_no_room: impl Fn(&Self, JobKey, &[u64]) -> bool,
     ) {
         while let Some(class) = self.skipped.pop() {
             if let Some(it) = self.classes.get_mut(class) {
@@ -319,7 +319,7 @@ impl Backlog {
         }
         while let Some(class) = self.untried.pop() {
             if let Some(it) = self.classes.get(class).filter(|it| !it.is_blocked)
-                && is_no_room(self, it.first.1, &self.need(cache, class))
+                && has_no_room(self, it.first.1, &self.need(cache, class))
             {
                 self.set_blocked(class, true);
             }

@@ -1,8 +1,8 @@
 //! The tree of indexes that a search goes down.
 //!
-//! At the bottom are the *lines*, each of which indexes classes of one account. Every other branch
-//! indexes the branches below it. There is one for each queue that is ranked or has a maximum, and one
-//! for the lines of a limited group.
+//! At the bottom are the *lines*, each of which indexes classes of one account, or of accounts that
+//! neither order nor limits tell apart. Every other branch indexes the branches below it. There is one for
+//! each queue that is ranked or has a maximum, and one for the lines of a limited group.
 //!
 //! Each limit belongs to the branch that holds the jobs under it. A full limit puts that one branch to
 //! sleep, however many users wait there.
@@ -55,9 +55,9 @@ pub(super) struct Branch {
     pub(super) limits: Limits,
     /// Its limits have room for none of its jobs before this rank, so it stands there.
     pub(super) postponed: Option<Rank>,
-    /// Those in a line, counting the skipped.
+    /// How many a line has, counting the skipped.
     classes: usize,
-    /// The lines directly below it that have classes.
+    /// How many lines directly below it have classes.
     lines: usize,
     above: Option<BranchKey>,
     ticket: Option<Ticket>,
@@ -291,11 +291,8 @@ impl Tree {
             return above.index.rerank(ticket, rank);
         }
         let asleep = is_dormant.then(|| need::asleep(least));
-        above.index.put(
-            &mut branch.ticket,
-            key.index(),
-            Some((rank, asleep.as_deref().unwrap_or(least))),
-        );
+        let least = asleep.as_deref().unwrap_or(least);
+        above.index.put(&mut branch.ticket, key.index(), Some((rank, least)));
         above.postponed = None;
     }
 }

@@ -260,10 +260,9 @@ impl Cache {
         let mut leases = Leases::from_buf([granted.first.id()]);
         granted.others.iter().for_each(|it| leases.push(it.id()));
         let (pools, placements) = (granted.pools(), granted.iter().flat_map(|it| it.placements()));
-        self.jobs[job]
-            .shape
-            .on(&pools)
-            .for_each(|(pool, amounts)| self.cluster.take(pool, amounts));
+        for (pool, amounts) in self.jobs[job].shape.on(&pools) {
+            self.cluster.take(pool, amounts);
+        }
         self.run(job, leases, pools, placements, self.now);
         let record = &self.jobs[job];
         for &DeviceUse { pool, lane, mask, share } in record.run.iter().flat_map(|run| &run.devices)

@@ -7,6 +7,7 @@
 mod admit;
 mod adopt;
 mod backfill;
+mod blocked;
 mod deadlines;
 mod elastic;
 mod end;

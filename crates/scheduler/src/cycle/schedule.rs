@@ -8,13 +8,10 @@ use super::backfill::Backfill;
 use super::place::{Outcome, Turn};
 use crate::backlog::index::need;
 use crate::backlog::{Found, Query};
-use crate::model::keys::{ClassKey, JobKey, QueueKey};
+use crate::model::keys::{ClassKey, JobKey};
 use crate::model::metrics::Timed;
 use crate::model::units;
-use crate::reserve::{Passing, Refusals, Rooms, could_ever_use};
-
-/// So many holders can be looked at in every round, and one more for each class that is new in it.
-const FEW_HOLDERS: usize = 16;
+use crate::reserve::{Passing, Refusals, could_ever_use};
 
 impl Cycle {
     pub(super) fn schedule(&mut self) {
@@ -235,52 +232,5 @@ impl Cycle {
                 self.reservations.offer(&mut self.cache, &mut self.backlog, pool, it)
             });
         }
-    }
-
-    /// Restores the invariant that no blocked class fits a pool that has not changed.
-    fn end_round(&mut self, refusals: &Refusals) {
-        let Self { cache, backlog, reservations, agenda, head, .. } = self;
-        // Room that was given up during the search calls for another.
-        agenda.is_dirty |= reservations.table_mut().take_loosened() && !backlog.is_empty();
-        agenda.is_dirty |= reservations.has_ready();
-        // A class that only a limit kept from its try may be ahead of those that were refused, and so
-        // may pass a reservation that was in their way.
-        let binds = |it| Some(it) == *head || reservations.binds_those_ahead(backlog, it);
-        let yielding = match cache.accounts.has_limits() {
-            true => reservations.yielding(backlog, *head, FEW_HOLDERS + backlog.untried().count()),
-            false => Some(Vec::new()),
-        };
-        let binds_all = yielding.as_ref().is_some_and(Vec::is_empty);
-        if !agenda.is_dirty {
-            if cache.accounts.has_limits()
-                && !cache.cluster.changed().is_empty()
-                && !backlog.is_empty()
-            {
-                // Only a limit may have kept these from the changed pools.
-                let rooms = Rooms::new(cache, Some((reservations.table(), &binds)));
-                let mut overlooked = Vec::new();
-                let is_limited = |account, need: &[u64]| {
-                    !cache.accounts.account(account).limits.is_empty()
-                        && units::fits(need::total(need), cache.cluster.free())
-                        && !(binds_all && refusals.cover(need))
-                };
-                let may_fit =
-                    |need: &[u64]| need[need::FLAGS] & need::BLOCKED != 0 && rooms.admit(need);
-                backlog.each_below(cache, QueueKey::ROOT, (may_fit, is_limited), &mut overlooked);
-                overlooked.into_iter().for_each(|class| backlog.set_blocked(class, false));
-            }
-            cache.cluster.clear_changed();
-        }
-        let backfills = backlog.rules().backfills();
-        let jobs = yielding.iter().flatten().filter_map(|&it| backlog.first_of(it));
-        let last = jobs.reduce(|a, b| if backlog.precedes(cache, a, b) { b } else { a });
-        backlog.end_round(cache, |backlog, job, need| {
-            let is_refused = || {
-                yielding.is_some()
-                    && refusals.cover(need)
-                    && last.is_none_or(|last| backlog.precedes(cache, last, job))
-            };
-            backfills && (!units::fits(need::total(need), cache.cluster.free()) || is_refused())
-        });
     }
 }

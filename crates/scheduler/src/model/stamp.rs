@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// The last period, such as an outline of the cluster, in which something was found to hold. Periods are never 0.
+/// The last period, such as an outline of the cluster, in which something held. Periods are never 0.
 ///
 /// Atomic only because the engine wants its filters `Sync`, so Relaxed will do.
 #[derive(Default)]

@@ -8,11 +8,22 @@ use super::Reservations;
 use super::table::{Balance, Entry, Owner, Site};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
-use crate::model::keys::{ClassKey, JobKey};
+use crate::model::keys::{ClassKey, JobKey, Key};
 use crate::model::units::{self, Units};
 
 /// Checking this many sites costs less than giving the engine a filter.
 const FEW_SITES: usize = 4;
+/// So many holders can be looked at in every round, and one more for each class that is new in it.
+const FEW_HOLDERS: usize = 16;
+
+/// The jobs that must respect every holder of pools.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Bound {
+    Everybody,
+    Behind(JobKey),
+    /// There are too many holders to tell.
+    Unknown,
+}
 
 /// Which of the waiting jobs' reservations a job may ignore.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,6 +72,33 @@ impl Reservations {
             end: cache.jobs[job].end_from(cache.now()),
             passing,
         }
+    }
+
+    /// The `head` counts as binding everybody.
+    pub(crate) fn bound_by_all(
+        &self,
+        cache: &Cache,
+        backlog: &Backlog,
+        head: Option<ClassKey>,
+    ) -> Bound {
+        let (mut last, mut left) = (None, FEW_HOLDERS + backlog.untried().count());
+        let mut is_too_many = |class| {
+            if Some(class) != head && !self.binds_those_ahead(backlog, class) {
+                let is_later =
+                    |&job: &_| last.is_none_or(|last| backlog.precedes(cache, last, job));
+                last = backlog.first_of(class).filter(is_later).or(last);
+                left = left.saturating_sub(1);
+            }
+            left == 0
+        };
+        // There may be a holder for each pool, and under fair order nearly all are firm.
+        let gives_up = match backlog.rules().is_fair() {
+            true => self.tentative.iter().copied().any(is_too_many),
+            false => {
+                self.holders.index().first(|_| true, |it| is_too_many(ClassKey::new(it))).is_some()
+            }
+        };
+        if gives_up { Bound::Unknown } else { last.map_or(Bound::Everybody, Bound::Behind) }
     }
 }
 

@@ -22,7 +22,7 @@ mod upkeep;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-pub(crate) use self::access::{Access, Passing};
+pub(crate) use self::access::{Access, Bound, Passing};
 use self::advance::Advances;
 use self::holders::Holders;
 use self::plan::Plan;
@@ -32,7 +32,7 @@ pub(crate) use self::table::{Balance, Entry, Owner, Site, Table};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
 use crate::model::job::JobId;
-use crate::model::keys::{ClassKey, Key, LimitKey, QueueKey};
+use crate::model::keys::{ClassKey, LimitKey, QueueKey};
 use crate::model::reservation::{Reservation, ReservationError, ReservationId};
 #[cfg(feature = "journal")]
 use crate::model::stored::{StoredAdvances, StoredHolder};
@@ -79,29 +79,6 @@ impl Reservations {
     /// Whether being ahead in line is not enough to use a holder's pools, if it has any.
     pub(crate) fn binds_those_ahead(&self, backlog: &Backlog, class: ClassKey) -> bool {
         !self.waits_for_pools(class) || backlog.rules().is_fair() && self.is_firm(class)
-    }
-
-    /// The holders but `head` that do not [bind those ahead](Self::binds_those_ahead), unless they are more
-    /// than `most`. There may be one for each pool.
-    pub(crate) fn yielding(
-        &self,
-        backlog: &Backlog,
-        head: Option<ClassKey>,
-        most: usize,
-    ) -> Option<Vec<ClassKey>> {
-        let mut found = Vec::new();
-        let mut is_too_many = |class| {
-            let yields = Some(class) != head && !self.binds_those_ahead(backlog, class);
-            found.extend(yields.then_some(class));
-            found.len() > most
-        };
-        let is_all = match backlog.rules().is_fair() {
-            true => !self.tentative.iter().rev().copied().any(is_too_many),
-            false => {
-                self.holders.index().first(|_| true, |it| is_too_many(ClassKey::new(it))).is_none()
-            }
-        };
-        is_all.then_some(found)
     }
 
     /// Whether a holder is owed a try.

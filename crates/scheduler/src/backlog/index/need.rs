@@ -91,7 +91,7 @@ pub(crate) fn widen(need: &[u64], width: usize) -> Need {
     wide
 }
 
-/// Leaves only what says which pools a job waits for, and whether it has been refused.
+/// Only what says which pools a job waits for, and whether it has been refused.
 pub(crate) fn asleep(need: &[u64]) -> Need {
     let mut asleep = Need::from_slice(need);
     asleep[FLAGS] &= BLOCKED;

@@ -16,6 +16,11 @@ struct Leader {
     is_later: bool,
 }
 
+impl Leader {
+    const NOBODY: Self = Self { place: NOBODY, is_later: false };
+}
+
+/// What the searches of a round have ruled out.
 #[derive(Default)]
 pub(super) struct Memo {
     /// By node, its leader in a round. It is empty until a search names a round.
@@ -94,7 +99,7 @@ where
         if leader.place == NOBODY {
             return Continue(());
         } else if !(self.admits)(self.index.need(node)) {
-            self.note(node, Leader { place: NOBODY, is_later: false });
+            self.note(node, Leader::NOBODY);
             return Continue(());
         } else if self.found.is_some() && !self.beats(self.rank(leader)) {
             return Continue(());
@@ -115,7 +120,7 @@ where
     fn visit_leaf(&mut self, node: usize, place: u32) -> ControlFlow<()> {
         let entry = self.index.entry(place);
         let Some((later, result)) = (self.visit)(entry.item) else {
-            self.note(node, Leader { place: NOBODY, is_later: false });
+            self.note(node, Leader::NOBODY);
             return Continue(());
         };
         if let Some((rank, (_, memo))) = later.zip(self.memo.as_mut()) {
