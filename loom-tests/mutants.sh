@@ -215,6 +215,9 @@ plant "scheduler: room that is given up unseen" reserve/table.rs \
 plant "scheduler: a job that hides those behind it" preempt/timers.rs \
     'due.dedup();' 'due.truncate(1);' \
     scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests
+plant "scheduler: a preemptor's port that others may take" preempt/nominations.rs \
+    'theirs.may_clash(shape) &&' 'false &&' \
+    scheduler preemption::nobody_takes_the_port_or_device_that_a_preemptor_counts_on
 plant "scheduler: priorities that do no harm" preempt/candidates.rs \
     'unpreemptible, priority }' 'unpreemptible, priority: 0 }' \
     scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests

@@ -5,11 +5,13 @@ mod cluster;
 mod jobs;
 mod queues;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use apportion_engine::{Claim, Engine, Kind, LeaseInfo, Placement, QueueId, Refusal, Request};
+use apportion_engine::{
+    Claim, Engine, Kind, LeaseInfo, Placement, PoolId, QueueId, Refusal, Request,
+};
 
 pub(crate) use self::cluster::{Changes, Cluster, Reach};
 use self::jobs::{DeviceUse, Leases, Run, Shapes};
@@ -418,6 +420,23 @@ impl Cache {
         shape.could_fit(&self.engine, &mut self.cluster)
     }
 
+    /// Whether a request would fit with each member on its entry of `pools`, once some jobs there are gone.
+    pub(crate) fn would_fit(
+        &self,
+        request: &Request,
+        pools: &[PoolId],
+        is_gone: impl Fn(&Record) -> bool,
+    ) -> bool {
+        let distinct: BTreeSet<_> = pools.iter().map(|pool| pool.index()).collect();
+        let jobs =
+            distinct.into_iter().flat_map(|pool| self.jobs.on(pool)).map(|job| &self.jobs[job]);
+        let mut leases: Vec<_> =
+            jobs.filter(|job| is_gone(job)).flat_map(Record::leases).copied().collect();
+        leases.sort_unstable();
+        leases.dedup();
+        self.engine.claim(request).evicting(&leases).on_each(pools).dry_run().is_ok()
+    }
+
     /// What a running job holds on each of its pools, in the lanes of `Pool::free_by_device`.
     pub(crate) fn footprints(&self, job: JobKey) -> BTreeMap<usize, Units> {
         let (record, mut all) = (&self.jobs[job], BTreeMap::new());
@@ -484,7 +503,7 @@ impl Cache {
     /// In order. Those that have gone are left out.
     pub(crate) fn pools_named(&self, names: &[String]) -> Vec<usize> {
         let ids = names.iter().filter_map(|name| self.engine.pool_id(name));
-        let known: std::collections::BTreeSet<_> =
+        let known: BTreeSet<_> =
             ids.filter(|&it| self.cluster.pool(it).is_some()).map(|it| it.index()).collect();
         known.into_iter().collect()
     }

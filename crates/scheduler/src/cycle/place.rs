@@ -121,7 +121,7 @@ impl Cycle {
         peers: &[LeaseId],
     ) -> Result<Granted, Refusal> {
         loop {
-            let Self { cache, backlog, reservations, .. } = self;
+            let Self { cache, backlog, reservations, nominations, .. } = self;
             let claim = cache.claim(job).joining(peers);
             if reservations.table().is_empty() {
                 return cache.grant(job, claim);
@@ -134,9 +134,11 @@ impl Cycle {
             // The engine is much quicker without a filter.
             let is_open = turn != Turn::Reserved && access.allows_all();
             let granted = cache.grant(job, if is_open { claim } else { claim.only(&only) })?;
-            if !(granted.first.is_new()
-                && reservations.check_grant(cache, backlog, job, passing, &granted.pools()))
-            {
+            let pools = granted.pools();
+            let is_spoilt = granted.first.is_new()
+                && (reservations.check_grant(cache, backlog, job, passing, &pools)
+                    || nominations.check_grant(cache, reservations.table_mut(), job, &pools));
+            if !is_spoilt {
                 return Ok(granted);
             }
             // An error means that its pool has just been removed, which ends it as well.

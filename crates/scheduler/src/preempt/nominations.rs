@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use apportion_engine::PoolId;
 use foldhash::HashMap;
 
 use crate::cache::{Cache, Pools};
@@ -98,6 +99,34 @@ impl Nominations {
         let (entry, stopping) = (nomination.enter(cache, table), nomination.victims.len());
         self.ready.extend((stopping == 0).then_some(self.made));
         self.all.insert(self.made, Pending { nomination, entry, stopping });
+    }
+
+    /// Whether a job that was granted `pools` took the very devices or ids that a preemptor needs. If so,
+    /// the preemptor keeps all of those resources there.
+    pub(crate) fn check_grant(
+        &self,
+        cache: &Cache,
+        table: &mut Table,
+        job: JobKey,
+        pools: &[PoolId],
+    ) -> bool {
+        let (shape, mut is_spoilt) = (&cache.jobs[job].shape, false);
+        let mut shared = BTreeMap::<_, Vec<_>>::new();
+        for pool in pools.iter().map(|pool| pool.index()).filter(|_| !shape.is_simple) {
+            table.preemptors_on(pool).for_each(|it| shared.entry(it).or_default().push(pool));
+        }
+        for (preemptor, pools) in shared {
+            let Pending { nomination, entry, .. } = &self.all[&self.by_preemptor[&preemptor]];
+            let theirs = &cache.jobs[preemptor].shape;
+            let still_fits =
+                |request| cache.would_fit(request, &nomination.pools, |it| !it.is_staying());
+            if theirs.may_clash(shape) && !theirs.request.as_ref().is_none_or(still_fits) {
+                pools
+                    .into_iter()
+                    .for_each(|pool| is_spoilt |= table.keep_from(*entry, pool, shape));
+            }
+        }
+        is_spoilt
     }
 
     /// Enters them all in a new table, after a recount.

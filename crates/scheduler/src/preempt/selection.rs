@@ -11,7 +11,7 @@ use super::cover;
 use super::nominations::Nomination;
 use super::rights::Rights;
 use super::trial::{Goal, Trial};
-use crate::cache::{Cache, Pools};
+use crate::cache::{Cache, Pools, Shape};
 use crate::model::keys::JobKey;
 use crate::model::units;
 use crate::reserve::{Access, Site};
@@ -222,6 +222,9 @@ impl Attempt<'_> {
                 refused.push(Reverse((Harm::NONE, pool)));
                 continue;
             }
+            if self.clashes(part, id) {
+                continue;
+            }
             let goal = Goal { site: Site::Pool(pool), part };
             let Some((harm, victims)) = self.cheapest(goal) else { continue };
             let harm = each(harm, self.places_with(goal, &victims, left));
@@ -249,6 +252,23 @@ impl Attempt<'_> {
         }
         shortlist.extend(full);
         Some(())
+    }
+
+    /// Whether an earlier preemptor on a pool rules a member out whoever leaves, as by wanting its port.
+    fn clashes(&self, part: usize, pool: PoolId) -> bool {
+        let (Selector { cache, access, .. }, ours) = (self.selector, &self.trial.job.shape);
+        let engine = &cache.engine;
+        let together = |theirs: &Shape| {
+            let (ours, theirs) =
+                (ours.members_of(part, 1, engine)?, theirs.members_of(0, 1, engine)?);
+            engine.request().with(&ours).with(&theirs).build().ok()
+        };
+        let others = access.preemptors_on(pool.index()).map(|job| &*cache.jobs[job].shape);
+        ours.parts[part].is_particular
+            && others
+                .filter(|theirs| theirs.parts.len() == 1 && theirs.is_particular())
+                .filter_map(together)
+                .any(|both| !cache.would_fit(&both, &[pool; 2], |_| true))
     }
 
     /// How many of the members that are `left` some victims make room for on a pool.
@@ -290,9 +310,7 @@ impl Attempt<'_> {
     fn spare_needless(&mut self) {
         let (&Selector { cache, job, candidates, .. }, shape) =
             (self.selector, &self.trial.job.shape);
-        if self.victims.len() < 2
-            || shape.parts.iter().any(|it| it.is_particular) && self.victims.len() > CONFIRMED
-        {
+        if self.victims.len() < 2 || shape.is_particular() && self.victims.len() > CONFIRMED {
             return;
         }
         self.victims.sort_by_key(|&at| candidates.all[at].harm);

@@ -104,7 +104,7 @@ impl<'a> Trial<'a> {
 
     /// Takes a candidate away from one site, or puts it back.
     pub(super) fn set_gone_from(&mut self, candidate: &Candidate, site: Site, is_gone: bool) {
-        let is_particular = self.job.shape.parts.iter().any(|part| part.is_particular);
+        let is_particular = self.job.shape.is_particular();
         let leases = if is_particular { self.cache.jobs[candidate.job].leases() } else { &[] };
         let state = self.state(site);
         if is_gone {
@@ -169,11 +169,10 @@ impl<'a> Trial<'a> {
         let (engine, shape, id) = (&cache.engine, &job.shape, cache.cluster.at(pool).id());
         let state = &self.sites[&goal.site];
         let count = state.members[goal.part] + 1;
-        let request = self.requests.entry((goal.part, count)).or_insert_with(|| {
-            let counts: Vec<_> =
-                (0..shape.parts.len()).map(|it| if it == goal.part { count } else { 0 }).collect();
-            engine.request().part_of(shape.request.as_ref()?, &counts).build().ok()
-        });
+        let request = self
+            .requests
+            .entry((goal.part, count))
+            .or_insert_with(|| shape.members_of(goal.part, count, engine));
         // The pools are in question here, and the queue's quota is not.
         let is_roomy = |refusal: apportion_engine::Refusal| refusal.queue().is_some();
         request.as_ref().zip(id).is_some_and(|(request, id)| {

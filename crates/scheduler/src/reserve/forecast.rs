@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::table::Balance;
-use crate::cache::{Cache, Ending, Pools, Schedule, Shape, pools_of};
+use crate::cache::{Cache, Ending, Pools, Record, Schedule, Shape, pools_of};
 use crate::model::keys::JobKey;
 use crate::model::units::{self, Units};
 
@@ -38,23 +38,14 @@ impl Prospect {
 
     /// Whether `shape` will still fit here, now that something of the `other` shape has been granted.
     pub(super) fn still_holds(&self, cache: &Cache, shape: &Shape, other: &Shape) -> bool {
-        let is_particular = |shape: &Shape| shape.parts.iter().any(|part| part.is_particular);
-        let may_clash = shape.itemized.iter().any(|lane| other.itemized.contains(lane))
-            || is_particular(shape) && is_particular(other);
-        let Some(request) = shape.request.as_ref().filter(|_| may_clash && !self.pools.is_empty())
-        else {
-            return true;
-        };
-        let jobs = self.pools().flat_map(|pool| cache.jobs.on(pool)).map(|job| &cache.jobs[job]);
-        let gone = jobs.filter(|job| {
+        let is_gone = |job: &Record| {
             job.end().is_some() && job.end() <= self.due
                 || !job.is_staying()
                 || job.leases().iter().any(|it| self.leases.binary_search(it).is_ok())
-        });
-        let mut leases: Vec<_> = gone.flat_map(|job| job.leases()).copied().collect();
-        leases.sort_unstable();
-        leases.dedup();
-        cache.engine.claim(request).evicting(&leases).on_each(&self.pools).dry_run().is_ok()
+        };
+        let request =
+            shape.request.as_ref().filter(|_| shape.may_clash(other) && !self.pools.is_empty());
+        request.is_none_or(|it| cache.would_fit(it, &self.pools, is_gone))
     }
 }
 

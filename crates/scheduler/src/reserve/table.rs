@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::backlog::index::need;
-use crate::cache::Cluster;
+use crate::cache::{Cluster, Shape};
 use crate::model::keys::{Arena, ClassKey, EntryKey, JobKey, LimitKey};
 use crate::model::reservation::ReservationId;
-use crate::model::units::{self, Units};
+use crate::model::units::{self, UNLIMITED, Units};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Site {
@@ -129,6 +129,13 @@ impl Table {
         })
     }
 
+    pub(crate) fn preemptors_on(&self, pool: usize) -> impl Iterator<Item = JobKey> {
+        self.at(Site::Pool(pool)).filter_map(|(entry, _)| match entry.owner {
+            Owner::Preemptor(job) => Some(job),
+            _ => None,
+        })
+    }
+
     pub(super) fn waiter_for(&self, limit: LimitKey) -> Option<ClassKey> {
         self.at(Site::Limit(limit)).find_map(|(entry, _)| match entry.owner {
             Owner::Waiter(class) => Some(class),
@@ -154,6 +161,19 @@ impl Table {
             all.len() - 1
         });
         &mut all[at]
+    }
+
+    /// Has an entry keep all of a pool's devices and ids of the kinds that a `shape` takes; or if it takes
+    /// none, all of its resources. Returns whether that is more than it kept.
+    pub(crate) fn keep_from(&mut self, entry: EntryKey, pool: usize, shape: &Shape) -> bool {
+        let need = &mut self.keep(entry, Site::Pool(pool)).need;
+        need.resize(need.len().max(shape.total.len()), 0);
+        let before = need.clone();
+        match &shape.itemized[..] {
+            [] => need.fill(UNLIMITED),
+            lanes => lanes.iter().for_each(|&lane| need[lane] = UNLIMITED),
+        }
+        *need != before
     }
 
     /// Its pools count as changed, since jobs may have been refused for its sake.

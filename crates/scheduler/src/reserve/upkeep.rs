@@ -11,7 +11,7 @@ use super::{Passing, Reservations};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
 use crate::model::keys::{ClassKey, JobKey, Key};
-use crate::model::units::{self, UNLIMITED};
+use crate::model::units;
 
 impl Reservations {
     pub(super) fn make_stale(&mut self, cache: &mut Cache, class: ClassKey) {
@@ -121,16 +121,7 @@ impl Reservations {
             let spoils =
                 checked.filter(|&(it, _)| it == class).map_or_else(judge, |(_, spoils)| spoils);
             checked = Some((class, spoils));
-            if spoils {
-                let need = &mut self.table.keep(entry, Site::Pool(pool)).need;
-                need.resize(cache.cluster.capacity().len(), 0);
-                let before = need.clone();
-                match &shape.itemized[..] {
-                    [] => need.fill(UNLIMITED),
-                    lanes => lanes.iter().for_each(|&lane| need[lane] = UNLIMITED),
-                }
-                is_spoilt |= *need != before;
-            }
+            is_spoilt |= spoils && self.table.keep_from(entry, pool, shape);
         }
         is_spoilt
     }

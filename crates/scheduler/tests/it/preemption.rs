@@ -17,6 +17,58 @@ fn taken(full: &str, queues: impl IntoIterator<Item = QueueSpec>) -> Host {
 }
 
 #[test]
+fn nobody_takes_the_port_or_device_that_a_preemptor_counts_on() {
+    for resource in ["ports", "gpu"] {
+        let node = "cpu:8; gpu:2; ports:[80-82]";
+        let mut host = Host::new(Order::Fair, &[node], [guaranteed("b", 4).guaranteed("gpu", 1)]);
+        let cores = |count| host.engine.request().take("cpu", count);
+        let [staying, owner, small] = match resource {
+            "ports" => [cores(1), cores(4).exact("ports", 80..=80), cores(0).any("ports", 1)],
+            _ => [
+                cores(1).take("gpu", "0.5").devices("gpu", [1]),
+                cores(4).take("gpu", 1),
+                cores(0).take("gpu", "0.5"),
+            ],
+        }
+        .map(|it| Job::new(it.build().unwrap()));
+        host.submit(staying.queue("a").preemptible(false), LONG);
+        let victim = host.load("a", 1, 7, LONG)[0];
+        host.pass();
+        let owner = host.submit(owner.queue("b"), LONG);
+        host.obedient = false;
+        host.run_to(31);
+        host.submit(small.queue("a"), LONG);
+        host.run_to(40);
+        host.requeue(victim);
+        host.pass();
+        assert_eq!(
+            (host.start_of(owner), &host.victims[..]),
+            (Some(40), &[victim][..]),
+            "{resource}"
+        );
+    }
+}
+
+#[test]
+fn preemptors_that_want_one_port_go_to_different_pools() {
+    let nodes = ["cpu:4; ports:[80-81]"; 2];
+    let mut host = Host::new(Order::Fair, &nodes, [guaranteed("b", 4)]);
+    // The first pool has the cheaper victims, and enough for both.
+    for (pool, priority) in [("n0", 0), ("n1", 1)] {
+        let pool = host.engine.pool_id(pool).unwrap();
+        let job = Job::new(host.engine.request().take("cpu", 2).pool(pool).build().unwrap());
+        (0..2).for_each(|_| _ = host.submit(job.clone().queue("a").priority(priority), LONG));
+    }
+    host.pass();
+    let owners = [1, 2].map(|cores| {
+        let request = host.engine.request().take("cpu", cores).exact("ports", 80..=80);
+        host.submit(Job::new(request.build().unwrap()).queue("b").priority(1), LONG)
+    });
+    host.run_to(100);
+    assert_eq!((owners.map(|it| host.start_of(it)), host.victims.len()), ([Some(30); 2], 2));
+}
+
+#[test]
 fn exactly_the_guarantee_is_taken_back_once_after_the_delay() {
     let mut host = taken("a", [guaranteed("a", 4), guaranteed("b", 4)]);
     host.advance(10);

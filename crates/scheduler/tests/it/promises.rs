@@ -181,11 +181,14 @@ fn a_guarantee_comes_back_with_the_least_harm_and_preemption_rests() {
         let job = world.submit(request.clone(), "owner", 5, LONG);
         world.host.run_to(29);
         if world.host.start_of(job).is_none() {
-            let least = least_harm(&world, &request);
+            let (least, starts) = (least_harm(&world, &request), world.host.starts.len());
             world.host.run_to(LONG / 2);
             assert_eq!(world.host.start_of(job), Some(30), "seed {seed}");
-            assert_eq!(Some(harm(&world, &world.host.victims)), least, "seed {seed}");
-            preempted += world.host.victims.len();
+            // A job that starts first changes the pools on which the least was worked out.
+            if world.host.starts[starts] == job {
+                assert_eq!(Some(harm(&world, &world.host.victims)), least, "seed {seed}");
+                preempted += world.host.victims.len();
+            }
         }
     }
     assert!(preempted > 30, "{preempted}");

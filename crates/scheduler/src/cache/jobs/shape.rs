@@ -179,6 +179,23 @@ impl Shape {
             && self.request.as_ref().is_some_and(|it| it.within().or(it.spread_over()).is_none())
     }
 
+    /// Whether the two might want the same devices or ids, which their amounts would not show.
+    pub(crate) fn may_clash(&self, other: &Self) -> bool {
+        self.itemized.iter().any(|lane| other.itemized.contains(lane))
+            || self.is_particular() && other.is_particular()
+    }
+
+    pub(crate) fn is_particular(&self) -> bool {
+        self.parts.iter().any(|part| part.is_particular)
+    }
+
+    /// A request for so many members of one part.
+    pub(crate) fn members_of(&self, part: usize, count: usize, engine: &Engine) -> Option<Request> {
+        let counts: Vec<_> =
+            (0..self.parts.len()).map(|it| if it == part { count } else { 0 }).collect();
+        engine.request().part_of(self.request.as_ref()?, &counts).build().ok()
+    }
+
     pub(crate) fn filter(&self) -> Option<&SharedFilter> {
         Some(&self.filtering.as_ref()?.filter)
     }
