@@ -1,11 +1,14 @@
 //! Building a request: its members, and the rules for them as a whole.
 
+use std::iter::repeat_n;
+
 use super::builder::RequestBuilder;
 use super::resolved::{Request, Spec};
-use crate::cluster::ask::Ask;
+use crate::cluster::ask::{Ask, Selector};
 use crate::cluster::label::Space;
 use crate::model::error::Error;
 use crate::model::limits::MAX_MEMBERS;
+use crate::model::placement::Placement;
 
 #[derive(Clone, Copy)]
 pub(super) struct Members {
@@ -57,13 +60,8 @@ impl RequestBuilder<'_> {
     /// that is to [join](crate::Claim::joining) a gang.
     pub fn part_of(self, whole: &Request, counts: &[usize]) -> Self {
         self.step(|this| {
-            if whole.0.incarnation != this.spec.incarnation {
-                return Err(Error::invalid("the whole request was built for another engine"));
-            } else if !this.spec.is_blank() {
-                return Err(Error::invalid(
-                    "a part of a request must be the first thing asked for",
-                ));
-            } else if counts.len() != whole.asks().len() || counts.iter().all(|&it| it == 0) {
+            this.spec.check_may_copy(whole)?;
+            if counts.len() != whole.asks().len() || counts.iter().all(|&it| it == 0) {
                 return Err(Error::invalid("a part needs a count for each ask, and a member"));
             }
             let members = counts.iter().fold(0, |sum: usize, &count| sum.saturating_add(count));
@@ -71,6 +69,40 @@ impl RequestBuilder<'_> {
             let asks = whole.asks().iter().zip(counts).filter(|(_, count)| **count > 0);
             let asks =
                 asks.map(|(ask, &count)| Ask { count, optional: 0, ..ask.clone() }).collect();
+            this.spec = Spec { asks, members, ..Spec::clone(&whole.0) };
+            Ok(())
+        })
+    }
+
+    /// Makes it a copy of another request in which each member asks for the very pool, devices and ids of
+    /// its entry in `placements`. So what a [dry run](crate::Claim::dry_run) showed is granted as it was
+    /// shown, or refused.
+    ///
+    /// Each member becomes an [ask](Request::asks) of its own, and [fresh](Self::fresh) ids do not move
+    /// their pool's rotation on.
+    pub fn placed_as(self, whole: &Request, placements: &[Placement]) -> Self {
+        self.step(|this| {
+            this.spec.check_may_copy(whole)?;
+            let least = whole.asks().iter().flat_map(|ask| repeat_n(ask, ask.count));
+            let optional = whole.asks().iter().flat_map(|ask| repeat_n(ask, ask.optional));
+            let pin = |(ask, placement): (&Ask, &Placement)| {
+                let demand = ask.demand.pinned(this.cluster.latest(), placement)?;
+                let selector = Selector { pool: Some(placement.pool), ..ask.selector.clone() };
+                let need = this.cluster.index.need(&demand);
+                (ask.selector.pool.is_none_or(|it| it == placement.pool)).then(|| Ask {
+                    count: 1,
+                    optional: 0,
+                    demand,
+                    need,
+                    selector,
+                    ..ask.clone()
+                })
+            };
+            let members = placements.len();
+            let asks = least.chain(optional).zip(placements).map(pin).collect::<Option<_>>();
+            let asks = asks
+                .filter(|_| (whole.members()..=whole.most_members()).contains(&members))
+                .ok_or_else(|| Error::invalid("the placements are not what the members ask for"))?;
             this.spec = Spec { asks, members, ..Spec::clone(&whole.0) };
             Ok(())
         })

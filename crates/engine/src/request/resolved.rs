@@ -72,6 +72,16 @@ impl Spec {
         self.asks.is_empty() && self.queue.is_none() && self.policy.is_none() && !has_rules
     }
 
+    pub(super) fn check_may_copy(&self, whole: &Request) -> Result<(), Error> {
+        if whole.0.incarnation != self.incarnation {
+            Err(Error::invalid("the whole request was built for another engine"))
+        } else if !self.is_blank() {
+            Err(Error::invalid("a copy or a part of a request must be the first thing asked for"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Works out all that follows from its asks.
     pub(super) fn finish(mut self, Frame { schema, layout, .. }: &Frame) -> Result<Self, Error> {
         self.schema.clone_from(schema);

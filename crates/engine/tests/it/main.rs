@@ -15,6 +15,7 @@ mod journal;
 mod linearizability;
 mod memory;
 mod metrics;
+mod placed;
 mod policies;
 mod refusals;
 mod removal;

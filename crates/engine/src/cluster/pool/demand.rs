@@ -9,7 +9,7 @@ use crate::mcas::{LINE_WORDS, Words};
 use crate::model::frame::Frame;
 use crate::model::layout::{Content, Layout, MAIN_DEVICE_WORDS, MAIN_DEVICES, MAIN_SCALARS};
 use crate::model::limits::MAX_DEVICE_KINDS;
-use crate::model::placement::DeviceMasks;
+use crate::model::placement::{DeviceMasks, Placement};
 use crate::model::schema::Resource;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -148,6 +148,29 @@ impl Demand {
             tags: tags.into(),
             uses_details,
         }
+    }
+
+    /// The same for the very devices and ids of a placement, if those would do.
+    pub(crate) fn pinned(&self, frame: &Frame, placement: &Placement) -> Option<Self> {
+        let pin = |&(resource, ref want): &(Resource, Want)| {
+            let want = match want {
+                Want::Amount(_) => want.clone(),
+                Want::Ids(wanted) => {
+                    let exact = placement.ids(resource).clone();
+                    (exact.len() == wanted.count() && wanted.fits((&exact).into()))
+                        .then(|| Want::Ids(IdDemand { exact, ..IdDemand::default() }))?
+                }
+                Want::Devices(wanted) => {
+                    let pinned = placement.device_mask(resource);
+                    (pinned.count_ones() == wanted.count.into()
+                        && wanted.eligible(pinned) == pinned)
+                        .then_some(Want::Devices(DeviceDemand { pinned, ..*wanted }))?
+                }
+            };
+            Some((resource, want))
+        };
+        let wants = self.wants.iter().map(pin).collect::<Option<_>>()?;
+        Some(Self::new(frame, wants, self.groups.to_vec(), self.tags.to_vec()))
     }
 
     pub(crate) fn add_tags<'t>(&mut self, tags: impl Iterator<Item = &'t str>) {
