@@ -216,8 +216,14 @@ plant "scheduler: a job that hides those behind it" preempt/timers.rs \
     'due.dedup();' 'due.truncate(1);' \
     scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests
 plant "scheduler: a preemptor's port that others may take" preempt/nominations.rs \
-    'theirs.may_clash(shape) &&' 'false &&' \
+    'rivals.shut_out_of(pool)' 'rivals.shut_out_of(pool).filter(|_| false)' \
     scheduler preemption::nobody_takes_the_port_or_device_that_a_preemptor_counts_on
+plant "scheduler: a preemptor that takes another's port" preempt/nominees.rs \
+    'filter(|_| has_moved)' 'filter(|_| has_moved && false)' \
+    scheduler promises::no_victim_stops_in_vain_when_preemptors_share_a_pool
+plant "scheduler: preemptors that wait for each other's victims" cycle/handover.rs \
+    'waiting.len() > 1' 'waiting.is_empty()' \
+    scheduler promises::no_victim_stops_in_vain_when_preemptors_share_a_pool
 plant "scheduler: priorities that do no harm" preempt/candidates.rs \
     'unpreemptible, priority }' 'unpreemptible, priority: 0 }' \
     scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apportion_engine::{
-    Claim, Engine, Kind, LeaseInfo, Placement, PoolId, QueueId, Refusal, Request,
+    Claim, Engine, Kind, LeaseId, LeaseInfo, Placement, PoolId, QueueId, Refusal, Request,
 };
 
 pub(crate) use self::cluster::{Changes, Cluster, Reach};
@@ -420,21 +420,20 @@ impl Cache {
         shape.could_fit(&self.engine, &mut self.cluster)
     }
 
-    /// Whether a request would fit with each member on its entry of `pools`, once some jobs there are gone.
-    pub(crate) fn would_fit(
+    /// The leases of some of the jobs on `pools`, in order.
+    pub(crate) fn leases_on(
         &self,
-        request: &Request,
         pools: &[PoolId],
-        is_gone: impl Fn(&Record) -> bool,
-    ) -> bool {
+        wanted: impl Fn(&Record) -> bool,
+    ) -> Vec<LeaseId> {
         let distinct: BTreeSet<_> = pools.iter().map(|pool| pool.index()).collect();
         let jobs =
             distinct.into_iter().flat_map(|pool| self.jobs.on(pool)).map(|job| &self.jobs[job]);
         let mut leases: Vec<_> =
-            jobs.filter(|job| is_gone(job)).flat_map(Record::leases).copied().collect();
+            jobs.filter(|job| wanted(job)).flat_map(Record::leases).copied().collect();
         leases.sort_unstable();
         leases.dedup();
-        self.engine.claim(request).evicting(&leases).on_each(pools).dry_run().is_ok()
+        leases
     }
 
     /// What a running job holds on each of its pools, in the lanes of `Pool::free_by_device`.

@@ -11,7 +11,7 @@ use crate::model::job::JobId;
 use crate::model::keys::{ClassKey, JobKey};
 use crate::model::metrics::{Counted, Timed};
 use crate::model::units;
-use crate::preempt::{Nomination, VictimSearch, View};
+use crate::preempt::{Nomination, Rivals, VictimSearch, View};
 use crate::reserve::Passing;
 
 impl Cycle {
@@ -61,9 +61,10 @@ impl Cycle {
         if self.reservations.needs_planning(Some(class)) {
             self.reservations.plan_all(&mut self.cache, &mut self.backlog);
         }
-        let Self { cache, backlog, reservations, displaced, .. } = &*self;
+        let Self { cache, backlog, reservations, nominations, displaced, .. } = &*self;
         let began = self.recorder.begin();
-        let nomination = search.nominate(&View { cache, backlog, reservations, displaced }, class);
+        let view = View { cache, backlog, reservations, nominations, displaced };
+        let nomination = search.nominate(&view, class);
         self.recorder.end(Timed::Preemption, began);
         nomination
     }
@@ -130,23 +131,50 @@ impl Cycle {
                 }
             }
         }
-        if let Some(job) = waiting.into_iter().find(|&job| !has_started && !self.awaits_others(job))
-        {
+        if !has_started {
+            self.resolve(&waiting);
+        }
+    }
+
+    /// Deals with one of the preemptors that cannot start, though their own victims have stopped.
+    fn resolve(&mut self, waiting: &[JobKey]) {
+        let Self { cache, nominations, .. } = &*self;
+        let victims = |job| nominations.get(job).map_or(&[][..], |it| &it.victims);
+        // Each of several may need what another's victims hold.
+        let may_be_deadlocked = |&&job: &&JobKey| {
+            waiting.len() > 1
+                && !victims(job).is_empty()
+                && !self.awaits(job, |other| nominations.waiting_for(other).is_some())
+        };
+        let has_failed = |&&job: &&JobKey| {
+            !self.awaits(job, |it| !cache.jobs[it].is_staying() && !victims(job).contains(&it))
+        };
+        if let Some(&job) = waiting.iter().find(may_be_deadlocked) {
+            self.release_victims(victims(job).to_vec());
+        } else if let Some(&job) = waiting.iter().find(has_failed) {
             self.timers.back_off(job, self.cache.now());
             self.readmit(job);
         }
     }
 
-    /// Whether a preemptor may be counting on room that another's victims have yet to leave.
-    fn awaits_others(&self, job: JobKey) -> bool {
-        let Some(Nomination { pools, victims, .. }) = self.nominations.get(job) else {
-            return true;
-        };
+    /// Whether a preemptor may be counting on room that another's victims have yet to leave: under a limit,
+    /// or where a job on its pools `is_leaving`.
+    fn awaits(&self, job: JobKey, is_leaving: impl Fn(JobKey) -> bool) -> bool {
+        let Some(Nomination { pools, .. }) = self.nominations.get(job) else { return true };
         let mut there = pools.iter().flat_map(|pool| self.cache.jobs.on(pool.index()));
         self.nominations.unready().next().is_some()
-            && (!self.cache.limits_of(job).is_empty()
-                || there
-                    .any(|other| !self.cache.jobs[other].is_staying() && !victims.contains(&other)))
+            && (!self.cache.limits_of(job).is_empty() || there.any(is_leaving))
+    }
+
+    /// Ends the leases of victims that have stopped. The table still keeps their room for the preemptor.
+    fn release_victims(&mut self, victims: Vec<JobKey>) {
+        for victim in victims {
+            let table = self.reservations.table_mut();
+            if let Some(end) = self.nominations.lose(&mut self.cache, table, victim) {
+                let is_released = self.release(victim);
+                self.finish(victim, end, is_released);
+            }
+        }
     }
 
     /// Grants a preemptor its own pools, if it `is_ready`; or else any room that has come free meanwhile.
@@ -161,8 +189,21 @@ impl Cycle {
             cache.claim(job).evicting(&leases),
             reservations.access(cache, backlog, job, Passing::Everybody),
         );
-        let own = is_ready.then(|| cache.grant(job, claim.on_each(pools)).ok()).flatten();
-        let grant = own.or_else(|| cache.grant(job, claim.only(&|pool| access.allows(pool))).ok());
+        let rivals = Rivals { cache, nominations, table: reservations.table(), job };
+        let own = || {
+            let claim = claim.on_each(pools);
+            let other = rivals.make_way(claim, pools);
+            let other = other.as_ref().map(|it| cache.claim_for(job, it).evicting(&leases));
+            cache.grant(job, other.unwrap_or(claim)).ok()
+        };
+        // `access` sees neither ids and devices, nor who counts on what these victims leave over.
+        let is_contested = |pool| match leases.is_empty() {
+            true => rivals.first_on(pool).is_some(),
+            false => rivals.all_on(pool).next().is_some(),
+        };
+        let is_open = |pool| access.allows(pool) && !is_contested(pool);
+        let grant =
+            is_ready.then(own).flatten().or_else(|| cache.grant(job, claim.only(&is_open)).ok());
         let Some(grant) = grant.filter(|it| it.first.is_new()) else { return false };
         self.cache.cluster.count_evictions(leases.len());
         self.conclude(job, &leases);

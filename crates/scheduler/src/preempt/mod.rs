@@ -5,6 +5,7 @@
 mod candidates;
 mod cover;
 mod nominations;
+mod nominees;
 mod rights;
 mod selection;
 mod timers;
@@ -17,6 +18,7 @@ use foldhash::HashMap;
 
 use self::candidates::Candidates;
 pub(crate) use self::nominations::{Nomination, Nominations};
+pub(crate) use self::nominees::Rivals;
 use self::rights::{Rights, Siblings};
 use self::selection::{Selector, Shortlist};
 pub(crate) use self::timers::Timers;
@@ -77,6 +79,7 @@ pub(crate) struct View<'a> {
     pub(crate) cache: &'a Cache,
     pub(crate) backlog: &'a Backlog,
     pub(crate) reservations: &'a Reservations,
+    pub(crate) nominations: &'a Nominations,
     pub(crate) displaced: &'a Displaced,
 }
 
@@ -113,7 +116,7 @@ impl VictimSearch {
 
     /// Room for the first job of a class. There may be no victims, if earlier ones leave enough.
     pub(crate) fn nominate(&mut self, view: &View<'_>, class: ClassKey) -> Option<Nomination> {
-        let View { cache, backlog, reservations, displaced } = *view;
+        let View { cache, backlog, reservations, nominations, displaced } = *view;
         let job = backlog.first_of(class)?;
         let (record, leaf) = (&cache.jobs[job], cache.jobs[job].home.leaf);
         if self.candidates.as_ref().is_none_or(|(of, _)| *of != leaf) {
@@ -151,7 +154,8 @@ impl VictimSearch {
         }
         let passing = if rights.is_guaranteed() { Passing::Everybody } else { Passing::Lower };
         let access = reservations.access(cache, backlog, job, passing);
-        let nomination = Selector { cache, job, candidates, rights: &rights, access }
+        let rivals = Rivals { cache, nominations, table: reservations.table(), job };
+        let nomination = Selector { cache, job, candidates, rights: &rights, access, rivals }
             .select(&mut self.shortlist.1);
         if nomination.is_none() {
             self.matures = self.matures.into_iter().chain(candidates.matures).min();

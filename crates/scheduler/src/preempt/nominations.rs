@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use apportion_engine::PoolId;
 use foldhash::HashMap;
 
+use super::nominees::Rivals;
 use crate::cache::{Cache, Pools};
 use crate::model::job::End;
 use crate::model::keys::{EntryKey, JobKey};
@@ -110,20 +111,12 @@ impl Nominations {
         job: JobKey,
         pools: &[PoolId],
     ) -> bool {
-        let (shape, mut is_spoilt) = (&cache.jobs[job].shape, false);
-        let mut shared = BTreeMap::<_, Vec<_>>::new();
-        for pool in pools.iter().map(|pool| pool.index()).filter(|_| !shape.is_simple) {
-            table.preemptors_on(pool).for_each(|it| shared.entry(it).or_default().push(pool));
-        }
-        for (preemptor, pools) in shared {
-            let Pending { nomination, entry, .. } = &self.all[&self.by_preemptor[&preemptor]];
-            let theirs = &cache.jobs[preemptor].shape;
-            let still_fits =
-                |request| cache.would_fit(request, &nomination.pools, |it| !it.is_staying());
-            if theirs.may_clash(shape) && !theirs.request.as_ref().is_none_or(still_fits) {
-                pools
-                    .into_iter()
-                    .for_each(|pool| is_spoilt |= table.keep_from(*entry, pool, shape));
+        let mut is_spoilt = false;
+        for &pool in pools.iter().filter(|_| !self.is_empty()).collect::<BTreeSet<_>>() {
+            let rivals = Rivals { cache, nominations: self, table, job };
+            if let Some(other) = rivals.shut_out_of(pool) {
+                let entry = self.all[&self.by_preemptor[&other]].entry;
+                is_spoilt |= table.keep_from(entry, pool.index(), &cache.jobs[job].shape);
             }
         }
         is_spoilt

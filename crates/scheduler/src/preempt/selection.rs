@@ -9,9 +9,10 @@ use foldhash::HashSet;
 use super::candidates::{Candidates, Harm, Level};
 use super::cover;
 use super::nominations::Nomination;
+use super::nominees::Rivals;
 use super::rights::Rights;
 use super::trial::{Goal, Trial};
-use crate::cache::{Cache, Pools, Shape};
+use crate::cache::{Cache, Pools};
 use crate::model::keys::JobKey;
 use crate::model::units;
 use crate::reserve::{Access, Site};
@@ -31,6 +32,7 @@ pub(super) struct Selector<'a> {
     pub(super) candidates: &'a Candidates,
     pub(super) rights: &'a Rights<'a>,
     pub(super) access: Access<'a>,
+    pub(super) rivals: Rivals<'a>,
 }
 
 /// How one attempt goes about it.
@@ -106,8 +108,8 @@ impl Selector<'_> {
         terms: Terms<'_>,
         shortlist: &mut Option<Shortlist>,
     ) -> Option<(Harm, Nomination)> {
-        let Self { cache, job, candidates, rights, access } = *self;
-        let trial = Trial::new(cache, &cache.jobs[job], candidates, rights, access);
+        let Self { cache, job, candidates, rights, access, rivals } = *self;
+        let trial = Trial::new(cache, &cache.jobs[job], candidates, rights, access, rivals);
         let (victims, taken, placed, needs_victims) = Default::default();
         let mut attempt =
             Attempt { selector: self, terms, trial, victims, taken, placed, needs_victims };
@@ -222,9 +224,6 @@ impl Attempt<'_> {
                 refused.push(Reverse((Harm::NONE, pool)));
                 continue;
             }
-            if self.clashes(part, id) {
-                continue;
-            }
             let goal = Goal { site: Site::Pool(pool), part };
             let Some((harm, victims)) = self.cheapest(goal) else { continue };
             let harm = each(harm, self.places_with(goal, &victims, left));
@@ -254,23 +253,6 @@ impl Attempt<'_> {
         Some(())
     }
 
-    /// Whether an earlier preemptor on a pool rules a member out whoever leaves, as by wanting its port.
-    fn clashes(&self, part: usize, pool: PoolId) -> bool {
-        let (Selector { cache, access, .. }, ours) = (self.selector, &self.trial.job.shape);
-        let engine = &cache.engine;
-        let together = |theirs: &Shape| {
-            let (ours, theirs) =
-                (ours.members_of(part, 1, engine)?, theirs.members_of(0, 1, engine)?);
-            engine.request().with(&ours).with(&theirs).build().ok()
-        };
-        let others = access.preemptors_on(pool.index()).map(|job| &*cache.jobs[job].shape);
-        ours.parts[part].is_particular
-            && others
-                .filter(|theirs| theirs.parts.len() == 1 && theirs.is_particular())
-                .filter_map(together)
-                .any(|both| !cache.would_fit(&both, &[pool; 2], |_| true))
-    }
-
     /// How many of the members that are `left` some victims make room for on a pool.
     fn places_with(&mut self, goal: Goal, victims: &[usize], left: usize) -> usize {
         if left == 1 || self.terms.is_one_to_a_pool {
@@ -289,21 +271,20 @@ impl Attempt<'_> {
         let Some(request) = shape.request.as_ref().filter(|_| !shape.is_simple) else {
             return true;
         };
-        let pools: HashSet<PoolId> = self.placed.iter().map(|&(_, pool)| pool).collect();
-        let earlier = pools
-            .iter()
-            .flat_map(|pool| cache.jobs.on(pool.index()))
-            .filter(|&it| !cache.jobs[it].is_staying());
-        let jobs = earlier.chain(self.victims.iter().map(|&at| candidates.all[at].job));
-        let mut leases: Vec<_> = jobs.flat_map(|job| cache.jobs[job].leases()).copied().collect();
+        let pools = self.pools();
+        let mut leases = cache.leases_on(&pools, |it| !it.is_staying());
+        leases.extend(
+            self.victims.iter().flat_map(|&at| cache.jobs[candidates.all[at].job].leases()),
+        );
         leases.sort_unstable();
         leases.dedup();
         shape
             .filtered(cache.engine.claim(request))
             .evicting(&leases)
-            .on_each(&self.pools())
+            .on_each(&pools)
             .dry_run()
             .is_ok()
+            && self.trial.leaves_room_for_nominees(&pools)
     }
 
     /// Spares each victim that the others make needless, the most harmful first.

@@ -1,10 +1,11 @@
 //! The pools, limits and queues as they would be with some victims gone and some members placed.
 
-use apportion_engine::{LeaseId, Request};
+use apportion_engine::{LeaseId, PoolId, Request};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::candidates::{Candidate, Candidates};
+use super::nominees::{Nominees, Rivals};
 use super::rights::{Leaving, Rights};
 use crate::cache::{Cache, Part, Record};
 use crate::model::units::{self, Shift, Units, WHOLE_DEVICE};
@@ -17,13 +18,15 @@ pub(super) struct Goal {
     pub(super) part: usize,
 }
 
-struct State {
+struct State<'a> {
     balance: Balance,
     /// The job's own part of the demand.
     need: Units,
     /// Its members here, by part.
     members: SmallVec<[usize; 2]>,
+    /// Those of the victims, if the engine is to be asked.
     leases: Vec<LeaseId>,
+    nominees: Option<Nominees<'a>>,
 }
 
 pub(super) struct Trial<'a> {
@@ -32,7 +35,8 @@ pub(super) struct Trial<'a> {
     pub(super) candidates: &'a Candidates,
     rights: &'a Rights<'a>,
     access: Access<'a>,
-    sites: HashMap<Site, State>,
+    rivals: Rivals<'a>,
+    sites: HashMap<Site, State<'a>>,
     leaving: Leaving,
     /// Requests for some members of one part, by the part and their number.
     requests: HashMap<(usize, usize), Option<Request>>,
@@ -45,13 +49,14 @@ impl<'a> Trial<'a> {
         candidates: &'a Candidates,
         rights: &'a Rights<'a>,
         access: Access<'a>,
+        rivals: Rivals<'a>,
     ) -> Self {
         let (sites, leaving, requests) = Default::default();
-        Self { cache, job, candidates, rights, access, sites, leaving, requests }
+        Self { cache, job, candidates, rights, access, rivals, sites, leaving, requests }
     }
 
-    fn state(&mut self, site: Site) -> &mut State {
-        let Self { cache, job, access, .. } = self;
+    fn state(&mut self, site: Site) -> &mut State<'a> {
+        let Self { cache, job, access, rivals, .. } = self;
         self.sites.entry(site).or_insert_with(|| {
             let (balance, need) = match site {
                 Site::Pool(pool) => {
@@ -77,6 +82,12 @@ impl<'a> Trial<'a> {
                 need,
                 members: SmallVec::from_elem(0, job.shape.parts.len()),
                 leases: Vec::new(),
+                nominees: match site {
+                    Site::Pool(pool) => {
+                        cache.cluster.at(pool).id().and_then(|it| rivals.contesting(it))
+                    }
+                    Site::Limit(_) => None,
+                },
             }
         })
     }
@@ -104,9 +115,10 @@ impl<'a> Trial<'a> {
 
     /// Takes a candidate away from one site, or puts it back.
     pub(super) fn set_gone_from(&mut self, candidate: &Candidate, site: Site, is_gone: bool) {
-        let is_particular = self.job.shape.is_particular();
-        let leases = if is_particular { self.cache.jobs[candidate.job].leases() } else { &[] };
+        let (is_particular, victim) =
+            (self.job.shape.is_particular(), &self.cache.jobs[candidate.job]);
         let state = self.state(site);
+        let leases = if is_particular || state.nominees.is_some() { victim.leases() } else { &[] };
         if is_gone {
             units::add(&mut state.balance.supply, candidate.frees(site));
             state.leases.extend(leases);
@@ -156,7 +168,8 @@ impl<'a> Trial<'a> {
     pub(super) fn lacking(&mut self, goal: Goal) -> Units {
         let (mut lacking, shape) = (self.shortfall(goal), &self.job.shape);
         let part = &shape.parts[goal.part];
-        if part.is_particular && units::is_zero(&lacking) && !self.is_confirmed(goal) {
+        let is_open = part.is_particular || self.state(goal.site).nominees.is_some();
+        if is_open && units::is_zero(&lacking) && !self.is_confirmed(goal) {
             let lanes = (0..lacking.len())
                 .filter(|lane| shape.itemized.is_empty() || shape.itemized.contains(lane));
             lanes.for_each(|lane| lacking[lane] = part.units[lane]);
@@ -175,13 +188,23 @@ impl<'a> Trial<'a> {
             .or_insert_with(|| shape.members_of(goal.part, count, engine));
         // The pools are in question here, and the queue's quota is not.
         let is_roomy = |refusal: apportion_engine::Refusal| refusal.queue().is_some();
-        request.as_ref().zip(id).is_some_and(|(request, id)| {
-            engine
+        request.as_ref().zip(id).is_some_and(|(request, id)| match &state.nominees {
+            Some(others) => others.place_with(Some(request), &state.leases).is_some(),
+            None => engine
                 .claim(request)
                 .on(id)
                 .evicting(&state.leases)
                 .dry_run()
-                .map_or_else(is_roomy, |_| true)
+                .map_or_else(is_roomy, |_| true),
+        })
+    }
+
+    /// Whether the earlier preemptors on the job's `pools` still fit beside all its members.
+    pub(super) fn leaves_room_for_nominees(&self, pools: &[PoolId]) -> bool {
+        let used = self.sites.values().filter(|it| it.members.iter().any(|&count| count > 0));
+        used.filter_map(|it| Some((it.nominees.as_ref()?, &it.leases))).all(|(others, gone)| {
+            let ours = self.job.shape.members_on(others.pool, pools, &self.cache.engine);
+            others.place_with(ours.as_ref(), gone).is_some()
         })
     }
 

@@ -135,10 +135,6 @@ impl<'a> Access<'a> {
         self.reservations.table.is_kept(site)
     }
 
-    pub(crate) fn preemptors_on(&self, pool: usize) -> impl Iterator<Item = JobKey> {
-        self.reservations.table.preemptors_on(pool)
-    }
-
     pub(crate) fn is_for_its_queue(&self, entry: &Entry) -> bool {
         let path = || &self.cache.queues[self.cache.jobs[self.job].home.leaf].path;
         matches!(&entry.owner, Owner::Advance(_, Some(queue)) if is_under(path(), queue))

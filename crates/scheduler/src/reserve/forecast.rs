@@ -45,7 +45,10 @@ impl Prospect {
         };
         let request =
             shape.request.as_ref().filter(|_| shape.may_clash(other) && !self.pools.is_empty());
-        request.is_none_or(|it| cache.would_fit(it, &self.pools, is_gone))
+        request.is_none_or(|it| {
+            let gone = cache.leases_on(&self.pools, is_gone);
+            cache.engine.claim(it).evicting(&gone).on_each(&self.pools).dry_run().is_ok()
+        })
     }
 }
 

@@ -37,6 +37,7 @@ pub(crate) struct Host {
     first_starts: BTreeMap<JobId, u64>,
     pub(crate) done: BTreeSet<JobId>,
     pub(crate) victims: Vec<JobId>,
+    pub(crate) preemptors: BTreeSet<JobId>,
     pub(crate) rejected: BTreeMap<JobId, Rejection>,
     pub(crate) others: Vec<Event>,
 }
@@ -67,6 +68,7 @@ impl Host {
             first_starts,
             done,
             victims,
+            preemptors: BTreeSet::new(),
             rejected,
             others,
         }
@@ -151,8 +153,9 @@ impl Host {
             Event::Rejected { job, reason, .. } => {
                 assert!(self.rejected.insert(job, reason).is_none())
             }
-            Event::Preempt { job, .. } => {
+            Event::Preempt { job, asker, .. } => {
                 self.victims.push(job);
+                self.preemptors.insert(asker);
                 if self.obedient {
                     self.requeue(job);
                 }

@@ -189,6 +189,26 @@ impl Shape {
         self.parts.iter().any(|part| part.is_particular)
     }
 
+    /// Whether it takes devices whole, and any device or id is as good to it as another.
+    pub(crate) fn takes_any_whole(&self) -> bool {
+        let mut devices = self.parts.iter().flat_map(|part| &part.devices);
+        !self.is_particular() && devices.all(|&(.., share)| share == WHOLE_DEVICE)
+    }
+
+    /// A request for the members that `pools` puts on one `pool`, if there are any.
+    pub(crate) fn members_on(
+        &self,
+        pool: PoolId,
+        mut pools: &[PoolId],
+        engine: &Engine,
+    ) -> Option<Request> {
+        let count = |part: &Part| {
+            Some(pools.split_off(..part.count)?.iter().filter(|&&it| it == pool).count())
+        };
+        let counts: Vec<_> = self.parts.iter().map(count).collect::<Option<_>>()?;
+        engine.request().part_of(self.request.as_ref()?, &counts).build().ok()
+    }
+
     /// A request for so many members of one part.
     pub(crate) fn members_of(&self, part: usize, count: usize, engine: &Engine) -> Option<Request> {
         let counts: Vec<_> =
