@@ -198,7 +198,7 @@ impl Cycle {
         };
         // `access` sees neither ids and devices, nor who counts on what these victims leave over.
         let is_contested = |pool| match leases.is_empty() {
-            true => rivals.first_on(pool).is_some(),
+            true => rivals.clashing_on(pool).next().is_some(),
             false => rivals.all_on(pool).next().is_some(),
         };
         let is_open = |pool| access.allows(pool) && !is_contested(pool);

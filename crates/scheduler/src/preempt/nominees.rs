@@ -3,6 +3,7 @@
 //! Amounts do not show whether each of them can have the devices and ids that it needs. So the engine is
 //! asked to place them all at once, as one gang, with their victims gone.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use apportion_engine::{Claim, LeaseId, Placement, PoolId, Request};
@@ -10,7 +11,11 @@ use apportion_engine::{Claim, LeaseId, Placement, PoolId, Request};
 use super::nominations::Nominations;
 use crate::cache::{Cache, Shape};
 use crate::model::keys::JobKey;
+use crate::model::units::WHOLE_DEVICE;
 use crate::reserve::Table;
+
+/// More than so many are placed in separate groups, since this is bin packing.
+const TOGETHER: usize = 7;
 
 /// The preemptors other than one job.
 #[derive(Clone, Copy)]
@@ -24,6 +29,7 @@ pub(crate) struct Rivals<'a> {
 pub(super) struct Nominees<'a> {
     cache: &'a Cache,
     pub(super) pool: PoolId,
+    pub(super) is_particular: bool,
     /// Their members on the pool.
     members: Vec<Request>,
     leaving: Vec<LeaseId>,
@@ -38,37 +44,45 @@ impl<'a> Rivals<'a> {
         self.table.preemptors_on(pool.index()).filter(|&it| it != self.job)
     }
 
-    /// Those on a pool that ask for more than amounts, if the job does too.
-    fn on(&self, pool: PoolId) -> impl Iterator<Item = (JobKey, &'a Shape)> {
-        let others = (!self.shape().is_simple).then(|| self.all_on(pool)).into_iter().flatten();
-        others.map(|it| (it, &*self.cache.jobs[it].shape)).filter(|(_, it)| !it.is_simple)
+    /// Those that might want the same devices or ids of a pool as the job.
+    pub(crate) fn clashing_on(&self, pool: PoolId) -> impl Iterator<Item = JobKey> {
+        let all = (!self.shape().is_simple).then(|| self.all_on(pool)).into_iter().flatten();
+        all.filter(|&it| self.cache.jobs[it].shape.may_clash(self.shape()))
     }
 
-    /// A preemptor that might want the same devices or ids of a pool as the job.
-    pub(crate) fn first_on(&self, pool: PoolId) -> Option<JobKey> {
-        self.on(pool).find(|(_, theirs)| theirs.may_clash(self.shape())).map(|(job, _)| job)
-    }
-
-    fn nominees(&self, pool: PoolId) -> Nominees<'a> {
-        let members = self.on(pool).filter_map(|(job, shape)| {
-            shape.members_on(pool, &self.nominations.get(job)?.pools, &self.cache.engine)
+    /// `None` if the others have only victims there.
+    fn nominees(&self, pool: PoolId) -> Option<Nominees<'a>> {
+        let Self { cache, nominations, .. } = *self;
+        let members_of = |job: JobKey| {
+            cache.jobs[job].shape.members_on(pool, &nominations.get(job)?.pools, &cache.engine)
+        };
+        let mut jobs: Vec<_> = self.clashing_on(pool).collect();
+        // With the hardest to place first, the engine seldom needs its exact search.
+        jobs.sort_by_key(|&job| {
+            let shape = &cache.jobs[job].shape;
+            Reverse((shape.is_particular(), shape.least_share()))
         });
-        let leaving = self.cache.leases_on(&[pool], |it| !it.is_staying());
-        Nominees { cache: self.cache, pool, members: members.collect(), leaving }
+        let is_particular = jobs.first().is_some_and(|&it| cache.jobs[it].shape.is_particular());
+        let members: Vec<_> = jobs.into_iter().filter_map(members_of).collect();
+        let leaving = cache.leases_on(&[pool], |it| !it.is_staying());
+        (!members.is_empty()).then_some(Nominees { cache, pool, is_particular, members, leaving })
     }
 
     /// A pool's nominees, if it matters who gets which of its devices and ids.
     pub(super) fn contesting(&self, pool: PoolId) -> Option<Nominees<'a>> {
-        let ours = self.shape();
-        let matters = |theirs: &Shape| {
-            theirs.may_clash(ours) && !(theirs.takes_any_whole() && ours.takes_any_whole())
+        let matters = |job: JobKey| {
+            let shape = &self.cache.jobs[job].shape;
+            shape.is_particular() || shape.least_share() < WHOLE_DEVICE
         };
-        self.on(pool).any(|(_, theirs)| matters(theirs)).then(|| self.nominees(pool))
+        self.clashing_on(pool)
+            .any(|it| matters(it) || matters(self.job))
+            .then(|| self.nominees(pool))?
     }
 
     /// A preemptor on a pool, if what the job has just been granted there leaves no way to place them all.
     pub(crate) fn shut_out_of(&self, pool: PoolId) -> Option<JobKey> {
-        self.first_on(pool).filter(|_| self.nominees(pool).place_with(None, &[]).is_none())
+        let first = self.clashing_on(pool).next()?;
+        self.nominees(pool)?.place_with(None, &[]).is_none().then_some(first)
     }
 
     /// The job's request for other devices and ids than a `claim` on its `pools` would get, if those would
@@ -100,18 +114,19 @@ impl<'a> Rivals<'a> {
 }
 
 impl Nominees<'_> {
-    /// Where the members of `more` go, and then the nominees, if all fit once some leases are `gone` too.
+    /// Where the members of `more` go, and then some nominees, if all fit once some leases are `gone` too.
     pub(super) fn place_with(
         &self,
         more: Option<&Request>,
         gone: &[LeaseId],
     ) -> Option<Vec<Placement>> {
-        let engine = &self.cache.engine;
-        let all =
-            more.into_iter().chain(&self.members).fold(engine.request(), |gang, it| gang.with(it));
-        let mut leases = [&self.leaving, gone].concat();
+        let (engine, mut leases) = (&self.cache.engine, [&self.leaving, gone].concat());
         leases.sort_unstable();
         leases.dedup();
-        engine.claim(&all.build().ok()?).on(self.pool).evicting(&leases).dry_run().ok()
+        // The first group has those that are hardest to place, so its answer is the one to keep.
+        self.members.chunks(TOGETHER).rev().try_fold(Vec::new(), |_, group| {
+            let all = more.into_iter().chain(group).fold(engine.request(), |all, it| all.with(it));
+            engine.claim(&all.build().ok()?).on(self.pool).evicting(&leases).dry_run().ok()
+        })
     }
 }

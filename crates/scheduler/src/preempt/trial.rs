@@ -168,7 +168,8 @@ impl<'a> Trial<'a> {
     pub(super) fn lacking(&mut self, goal: Goal) -> Units {
         let (mut lacking, shape) = (self.shortfall(goal), &self.job.shape);
         let part = &shape.parts[goal.part];
-        let is_open = part.is_particular || self.state(goal.site).nominees.is_some();
+        let nominees = self.state(goal.site).nominees.as_ref();
+        let is_open = part.is_particular || nominees.is_some_and(|it| it.is_particular);
         if is_open && units::is_zero(&lacking) && !self.is_confirmed(goal) {
             let lanes = (0..lacking.len())
                 .filter(|lane| shape.itemized.is_empty() || shape.itemized.contains(lane));

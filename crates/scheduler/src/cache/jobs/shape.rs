@@ -189,10 +189,10 @@ impl Shape {
         self.parts.iter().any(|part| part.is_particular)
     }
 
-    /// Whether it takes devices whole, and any device or id is as good to it as another.
-    pub(crate) fn takes_any_whole(&self) -> bool {
-        let mut devices = self.parts.iter().flat_map(|part| &part.devices);
-        !self.is_particular() && devices.all(|&(.., share)| share == WHOLE_DEVICE)
+    /// The least that it takes of any one of its devices, or a whole one if it has none.
+    pub(crate) fn least_share(&self) -> u64 {
+        let devices = self.parts.iter().flat_map(|part| &part.devices);
+        devices.map(|&(.., share)| share).min().unwrap_or(WHOLE_DEVICE)
     }
 
     /// A request for the members that `pools` puts on one `pool`, if there are any.
