@@ -162,7 +162,7 @@ impl Demand {
                 }
                 Want::Devices(wanted) => {
                     let pinned = placement.device_mask(resource);
-                    (pinned.count_ones() == wanted.count.into()
+                    (pinned.count_ones() == u32::from(wanted.count)
                         && wanted.eligible(pinned) == pinned)
                         .then_some(Want::Devices(DeviceDemand { pinned, ..*wanted }))?
                 }
