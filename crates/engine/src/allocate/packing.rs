@@ -161,8 +161,8 @@ fn picks(pool: PoolView<'_>, ask: &Ask) -> Vec<Pick> {
     let Some((resource, wanted)) = shares(ask).next() else { return vec![Pick::default()] };
     let fullness =
         |&device: &usize| (pool.devices(resource).free(device), pool.free_memory(resource, device));
-    let mut holding: Vec<usize> =
-        ones(pool.devices_for(resource, wanted).holding(wanted.share)).collect();
+    let holding = pool.devices_for(resource, wanted).holding(wanted.share);
+    let mut holding: Vec<usize> = ones(wanted.eligible(holding)).collect();
     holding.sort_by_cached_key(fullness);
     holding.dedup_by_key(|device| fullness(device));
     holding.into_iter().map(|device| Pick { preferred: bit(device), ..Pick::default() }).collect()

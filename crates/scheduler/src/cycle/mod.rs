@@ -13,6 +13,7 @@ mod elastic;
 mod end;
 mod expect;
 mod handover;
+mod nominate;
 mod place;
 mod recover;
 #[cfg(feature = "journal")]
@@ -43,7 +44,7 @@ use crate::model::options::Options;
 use crate::model::rejection::Rejection;
 use crate::order;
 use crate::preempt::{Displaced, Nominations, Timers};
-use crate::reserve::Reservations;
+use crate::reserve::{Reservations, Site};
 
 /// A round that only moves reservations may call for another. So many in a row would be a fault, and
 /// must not hang the host: the pools stay marked as changed, and the next pass takes them up.
@@ -106,6 +107,8 @@ struct Agenda {
     /// Members' leases that the host has had released, which are not to be reported as lost.
     released: BTreeSet<LeaseId>,
     credited: BTreeSet<LimitKey>,
+    /// Where preemptors may count on room that will not come free.
+    doubted: BTreeSet<Site>,
 }
 
 impl Cycle {

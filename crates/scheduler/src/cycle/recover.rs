@@ -14,6 +14,7 @@ use crate::model::event::Event;
 use crate::model::job::{Details, Job, JobId};
 use crate::model::options::Takeover;
 use crate::model::reservation::{Reservation, ReservationError, ReservationId};
+use crate::reserve::Site;
 
 impl Cycle {
     pub(crate) fn take_over(
@@ -82,6 +83,7 @@ impl Cycle {
         (self.backlog, self.head) = (Backlog::new(self.backlog.rules()), None);
         (self.parked, self.urgent, self.timers) = Default::default();
         (self.agenda.arrivals, self.agenda.credited) = Default::default();
+        self.agenda.doubted.retain(|site| matches!(site, Site::Pool(_)));
         self.reservations.enter_advances(&self.cache);
         self.nominations.enter_all(&mut self.cache, self.reservations.table_mut());
         waiting.into_iter().for_each(|job| self.line_up(job));

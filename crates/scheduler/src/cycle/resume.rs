@@ -24,6 +24,7 @@ use crate::model::stored::{
     self, StoredClocks, StoredHolder, StoredJob, StoredNomination, StoredRun, StoredVictim,
 };
 use crate::preempt::Nomination;
+use crate::reserve::Site;
 
 /// All of the scheduler's values, read before anything is changed.
 pub(crate) struct Stored {
@@ -241,6 +242,7 @@ impl Cycle {
         };
         if let Some(job) = self.cache.jobs.find(id(stored.job)).filter(can_go_on) {
             let nomination = Nomination::resumed(
+                &self.cache,
                 job,
                 pools,
                 victims.keys().copied().collect(),
@@ -250,6 +252,7 @@ impl Cycle {
                 victims.iter().filter(|it| it.1.is_none()).map(|it| *it.0).collect();
             self.ask_to_stop(&nomination, &silent);
             silent.into_iter().for_each(|victim| self.deadlines.set(victim, Awaited::Answer, None));
+            self.agenda.doubted.extend(nomination.pools.iter().map(|it| Site::Pool(it.index())));
             self.displaced.record(&self.cache, &nomination);
             self.nominations.add(&mut self.cache, self.reservations.table_mut(), nomination);
         }

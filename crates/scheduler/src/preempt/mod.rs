@@ -2,11 +2,12 @@
 //!
 //! `timers` says who looks for victims, `rights` whom they may stop, and `selection` whom they do.
 
+mod assignment;
 mod candidates;
 mod cover;
 mod nominations;
-mod nominees;
 mod rights;
+mod rivals;
 mod selection;
 mod timers;
 mod trial;
@@ -16,10 +17,11 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+pub(crate) use self::assignment::Moves;
 use self::candidates::Candidates;
 pub(crate) use self::nominations::{Nomination, Nominations};
-pub(crate) use self::nominees::Rivals;
 use self::rights::{Rights, Siblings};
+pub(crate) use self::rivals::Rivals;
 use self::selection::{Selector, Shortlist};
 pub(crate) use self::timers::Timers;
 use crate::backlog::Backlog;

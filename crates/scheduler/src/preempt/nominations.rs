@@ -5,21 +5,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use apportion_engine::PoolId;
+use apportion_engine::{PoolId, Request};
 use foldhash::HashMap;
 
-use super::nominees::Rivals;
+use super::assignment::{Assignments, Moves, Nominees};
+use super::rivals::Rivals;
 use crate::cache::{Cache, Pools};
 use crate::model::job::End;
 use crate::model::keys::{EntryKey, JobKey};
-use crate::model::units::{self, Units};
+use crate::model::units;
 use crate::reserve::{Owner, Site, Table};
 
 pub(crate) struct Nomination {
     pub(crate) preemptor: JobKey,
-    /// The pool of each member, and what the job takes of each pool.
+    /// The pool of each member.
     pub(crate) pools: Pools,
-    pub(super) needs: Vec<(usize, Units)>,
+    pub(super) assignments: Assignments,
     pub(crate) victims: Vec<JobKey>,
     /// Whether its limits have room for it only once its victims have gone.
     pub(crate) needs_victims: bool,
@@ -55,8 +56,21 @@ impl Nominations {
         Some(&self.all[number?].nomination)
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Nomination> {
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &Nomination> {
         self.all.values().map(|it| &it.nomination)
+    }
+
+    /// The nominees among some `preemptors` that have members or victims on a pool.
+    pub(super) fn on<'a>(
+        &'a self,
+        cache: &'a Cache,
+        pool: PoolId,
+        preemptors: impl Iterator<Item = JobKey>,
+    ) -> Nominees<'a> {
+        let mut preemptors = preemptors.peekable();
+        let leaving = preemptors.peek().map(|_| cache.leases_on(&[pool], |it| !it.is_staying()));
+        let all = preemptors.filter_map(|job| Some((job, self.get(job)?.assignments.get(&pool)?)));
+        Nominees { cache, pool, all: all.collect(), leaving: leaving.unwrap_or_default() }
     }
 
     /// The preemptors whose victims have all stopped.
@@ -102,35 +116,63 @@ impl Nominations {
         self.all.insert(self.made, Pending { nomination, entry, stopping });
     }
 
-    /// Whether a job that was granted `pools` took the very devices or ids that a preemptor needs. If so,
-    /// the preemptor keeps all of those resources there.
+    /// Moves the preemptors whose devices or ids a job has just been granted on `pools`. If one has nowhere
+    /// to go, it keeps all of those resources there from now on, and this returns true.
     pub(crate) fn check_grant(
-        &self,
+        &mut self,
         cache: &Cache,
         table: &mut Table,
         job: JobKey,
         pools: &[PoolId],
     ) -> bool {
-        let mut is_spoilt = false;
-        for &pool in pools.iter().filter(|_| !self.is_empty()).collect::<BTreeSet<_>>() {
-            let rivals = Rivals { cache, nominations: self, table, job };
-            if let Some(other) = rivals.shut_out_of(pool) {
-                let entry = self.all[&self.by_preemptor[&other]].entry;
-                is_spoilt |= table.keep_from(entry, pool.index(), &cache.jobs[job].shape);
-            }
+        if self.is_empty() {
+            return false;
         }
+        let moves = Rivals { cache, nominations: self, table, job }.make_way(pools, Vec::new());
+        let mut is_spoilt = false;
+        for (other, pool) in &moves.stuck {
+            let entry = self.all[&self.by_preemptor[other]].entry;
+            is_spoilt |= table.keep_from(entry, pool.index(), &cache.jobs[job].shape);
+        }
+        self.reassign(moves);
         is_spoilt
+    }
+
+    pub(crate) fn reassign(&mut self, moves: Moves) {
+        for (job, pool, assignment) in moves.assignments {
+            let pending = self.all.get_mut(&self.by_preemptor[&job]).expect("it has a number");
+            pending.nomination.assignments.insert(pool, assignment);
+        }
+    }
+
+    /// A preemptor that would lack room on a site even once all victims had gone.
+    pub(crate) fn misfit(&mut self, cache: &Cache, table: &Table, site: Site) -> Option<JobKey> {
+        let pool = match site {
+            Site::Pool(pool) => cache.cluster.at(pool),
+            Site::Limit(limit) => {
+                let cap = cache.accounts.limit(limit);
+                let excess = units::minus(&units::minus(&cap.used, &cap.leaving), &cap.max);
+                let adds_to_it = |&job: &JobKey| {
+                    let charge = cache.accounts.charge_of(&cache.jobs[job]);
+                    cache.limits_of(job).contains(&limit)
+                        && charge.iter().zip(&excess).any(|(&ours, &over)| ours.min(over) > 0)
+                };
+                let all = self.iter().rev().take_while(|_| !units::is_zero(&excess));
+                return all.map(|it| it.preemptor).find(adds_to_it);
+            }
+        };
+        table.first_short(site, pool.free()).or_else(|| {
+            let (id, mut moves) = (pool.id()?, Moves::default());
+            self.on(cache, id, table.preemptors_on(id.index())).rearrange(None, &mut moves);
+            let stuck = moves.stuck.pop();
+            self.reassign(moves);
+            stuck.map(|(job, _)| job)
+        })
     }
 
     /// Enters them all in a new table, after a recount.
     pub(crate) fn enter_all(&mut self, cache: &mut Cache, table: &mut Table) {
-        for Pending { nomination, entry, .. } in self.all.values_mut() {
-            // Added resources move the lanes of the devices, so only the amounts are kept.
-            let members = cache.jobs[nomination.preemptor].shape.on(&nomination.pools);
-            nomination.needs =
-                members.map(|(pool, amounts)| (pool.index(), amounts.into())).collect();
-            *entry = nomination.enter(cache, table);
-        }
+        self.all.values_mut().for_each(|it| it.entry = it.nomination.enter(cache, table));
     }
 
     /// Notes that a victim has stopped. Until its room changes hands, the host may still end it for good.
@@ -185,21 +227,41 @@ impl Nominations {
 }
 
 impl Nomination {
-    /// One that an earlier scheduler made. It learns its needs when it is [entered](Nominations::enter_all) again.
+    /// One that an earlier scheduler made. Its devices and ids are chosen in the search for a
+    /// [misfit](Nominations::misfit).
     #[cfg(feature = "journal")]
     pub(crate) fn resumed(
+        cache: &Cache,
         preemptor: JobKey,
         pools: Pools,
         victims: Vec<JobKey>,
         needs_victims: bool,
     ) -> Self {
-        Self { preemptor, pools, needs: Vec::new(), victims, needs_victims }
+        let shape = &cache.jobs[preemptor].shape;
+        let itemized = if shape.is_simple { &[] } else { &pools[..] };
+        let assignments =
+            super::assignment::Assignment::all(&cache.engine, shape, itemized, Vec::new());
+        Self { preemptor, pools, assignments, victims, needs_victims }
+    }
+
+    /// A request for the very devices and ids that it has been assigned.
+    pub(crate) fn as_assigned(&self, cache: &Cache) -> Option<Request> {
+        let mut by_pool: BTreeMap<_, _> =
+            self.assignments.iter().map(|(pool, it)| (pool, it.placements.iter())).collect();
+        let placements = self.pools.iter().map(|pool| by_pool.get_mut(pool)?.next().cloned());
+        let request = cache.jobs[self.preemptor].shape.request.as_ref()?;
+        cache
+            .engine
+            .request()
+            .placed_as(request, &placements.collect::<Option<Vec<_>>>()?)
+            .build()
+            .ok()
     }
 
     fn enter(&self, cache: &mut Cache, table: &mut Table) -> EntryKey {
         let entry = table.insert(Owner::Preemptor(self.preemptor), None, None);
-        for (pool, need) in &self.needs {
-            units::accumulate(&mut table.keep(entry, Site::Pool(*pool)).need, need);
+        for (pool, amounts) in cache.jobs[self.preemptor].shape.on(&self.pools) {
+            units::accumulate(&mut table.keep(entry, Site::Pool(pool.index())).need, amounts);
         }
         self.victims.iter().for_each(|&victim| count_victim(cache, table, entry, victim, true));
         cache.promise(self.preemptor);

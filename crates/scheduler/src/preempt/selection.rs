@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BinaryHeap};
 use apportion_engine::PoolId;
 use foldhash::HashSet;
 
+use super::assignment::Assignments;
 use super::candidates::{Candidates, Harm, Level};
 use super::cover;
 use super::nominations::Nomination;
-use super::nominees::Rivals;
 use super::rights::Rights;
+use super::rivals::Rivals;
 use super::trial::{Goal, Trial};
 use crate::cache::{Cache, Pools};
 use crate::model::keys::JobKey;
@@ -120,16 +121,15 @@ impl Selector<'_> {
             attempt.place(part, &mut pools)?;
             *shortlist = (parts == 1).then_some(pools);
         }
-        attempt.is_confirmed().then_some(())?;
-        attempt.spare_needless();
+        let assignments = attempt.confirm()?;
+        let assignments = attempt.spare_needless().unwrap_or(assignments);
         let pools = attempt.pools();
-        let Attempt { trial, victims, needs_victims, .. } = attempt;
+        let Attempt { victims, needs_victims, .. } = attempt;
         let harm = victims.iter().fold(Harm::NONE, |harm, &at| harm.and(candidates.all[at].harm));
         let victims: Vec<_> = victims.into_iter().map(|at| candidates.all[at].job).collect();
         let is_live =
             |&job: &JobKey| cache.jobs[job].leases().iter().all(|&it| cache.engine.is_live(it));
-        let nomination =
-            Nomination { preemptor: job, pools, needs: trial.needs(), victims, needs_victims };
+        let nomination = Nomination { preemptor: job, pools, assignments, victims, needs_victims };
         nomination.victims.iter().all(is_live).then_some((harm, nomination))
     }
 }
@@ -265,11 +265,11 @@ impl Attempt<'_> {
         places.max(1)
     }
 
-    /// Whether the engine agrees, with the earlier victims on those pools gone too.
-    fn is_confirmed(&self) -> bool {
+    /// The job's devices and ids, if the engine agrees, with the earlier victims on those pools gone too.
+    fn confirm(&self) -> Option<Assignments> {
         let (Selector { cache, candidates, .. }, shape) = (self.selector, &self.trial.job.shape);
         let Some(request) = shape.request.as_ref().filter(|_| !shape.is_simple) else {
-            return true;
+            return Some(Assignments::new());
         };
         let pools = self.pools();
         let mut leases = cache.leases_on(&pools, |it| !it.is_staying());
@@ -278,22 +278,19 @@ impl Attempt<'_> {
         );
         leases.sort_unstable();
         leases.dedup();
-        shape
-            .filtered(cache.engine.claim(request))
-            .evicting(&leases)
-            .on_each(&pools)
-            .dry_run()
-            .is_ok()
-            && self.trial.leaves_room_for_nominees(&pools)
+        let claim = shape.filtered(cache.engine.claim(request)).evicting(&leases);
+        self.trial.assign(&pools, claim.on_each(&pools).dry_run().ok()?)
     }
 
-    /// Spares each victim that the others make needless, the most harmful first.
-    fn spare_needless(&mut self) {
+    /// Spares each victim that the others make needless, the most harmful first. If there are any, it
+    /// returns the job's new devices and ids.
+    fn spare_needless(&mut self) -> Option<Assignments> {
         let (&Selector { cache, job, candidates, .. }, shape) =
             (self.selector, &self.trial.job.shape);
         if self.victims.len() < 2 || shape.is_particular() && self.victims.len() > CONFIRMED {
-            return;
+            return None;
         }
+        let mut assignments = None;
         self.victims.sort_by_key(|&at| candidates.all[at].harm);
         for place in (0..self.victims.len()).rev() {
             let at = self.victims[place];
@@ -302,13 +299,15 @@ impl Attempt<'_> {
             let mut sites = candidates.all[at].frees.iter().map(|it| it.0).filter(is_relevant);
             if sites.all(|site| self.trial.is_met(site)) {
                 self.victims.remove(place);
-                if self.is_confirmed() {
+                if let Some(new) = self.confirm() {
+                    assignments = Some(new);
                     continue;
                 }
                 self.victims.insert(place, at);
             }
             self.set_gone(at, true);
         }
+        assignments
     }
 }
 

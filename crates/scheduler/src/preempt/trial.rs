@@ -1,12 +1,13 @@
 //! The pools, limits and queues as they would be with some victims gone and some members placed.
 
-use apportion_engine::{LeaseId, PoolId, Request};
+use apportion_engine::{LeaseId, Placement, PoolId, Request};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::assignment::{Assignment, Assignments, Nominees};
 use super::candidates::{Candidate, Candidates};
-use super::nominees::{Nominees, Rivals};
 use super::rights::{Leaving, Rights};
+use super::rivals::Rivals;
 use crate::cache::{Cache, Part, Record};
 use crate::model::units::{self, Shift, Units, WHOLE_DEVICE};
 use crate::reserve::{Access, Balance, Site};
@@ -18,14 +19,17 @@ pub(super) struct Goal {
     pub(super) part: usize,
 }
 
+type Counts = SmallVec<[usize; 2]>;
+
 struct State<'a> {
     balance: Balance,
     /// The job's own part of the demand.
     need: Units,
     /// Its members here, by part.
-    members: SmallVec<[usize; 2]>,
+    members: Counts,
     /// Those of the victims, if the engine is to be asked.
     leases: Vec<LeaseId>,
+    /// On a pool, unless the job needs only amounts.
     nominees: Option<Nominees<'a>>,
 }
 
@@ -38,8 +42,8 @@ pub(super) struct Trial<'a> {
     rivals: Rivals<'a>,
     sites: HashMap<Site, State<'a>>,
     leaving: Leaving,
-    /// Requests for some members of one part, by the part and their number.
-    requests: HashMap<(usize, usize), Option<Request>>,
+    /// Requests for some of the members, by how many of each part.
+    requests: HashMap<Counts, Option<Request>>,
 }
 
 impl<'a> Trial<'a> {
@@ -58,9 +62,14 @@ impl<'a> Trial<'a> {
     fn state(&mut self, site: Site) -> &mut State<'a> {
         let Self { cache, job, access, rivals, .. } = self;
         self.sites.entry(site).or_insert_with(|| {
+            let mut nominees = None;
             let (balance, need) = match site {
-                Site::Pool(pool) => {
-                    (access.balance(site, cache.cluster.at(pool).free_by_device()), Units::new())
+                Site::Pool(index) => {
+                    let pool = cache.cluster.at(index);
+                    let mut balance = access.balance(site, pool.free_by_device());
+                    nominees = pool.id().filter(|_| !job.shape.is_simple).map(|it| rivals.on(it));
+                    nominees.iter().for_each(|it| it.add_devices(&mut balance.demand));
+                    (balance, Units::new())
                 }
                 Site::Limit(limit) => {
                     let (limit, mut need) =
@@ -77,36 +86,13 @@ impl<'a> Trial<'a> {
                     (Balance { supply, demand }, need)
                 }
             };
-            State {
-                balance,
-                need,
-                members: SmallVec::from_elem(0, job.shape.parts.len()),
-                leases: Vec::new(),
-                nominees: match site {
-                    Site::Pool(pool) => {
-                        cache.cluster.at(pool).id().and_then(|it| rivals.contesting(it))
-                    }
-                    Site::Limit(_) => None,
-                },
-            }
+            let members = Counts::from_elem(0, job.shape.parts.len());
+            State { balance, need, members, leases: Vec::new(), nominees }
         })
     }
 
     pub(super) fn members_on(&self, pool: usize) -> usize {
         self.sites.get(&Site::Pool(pool)).map_or(0, |state| state.members.iter().sum())
-    }
-
-    /// What the job takes of each pool.
-    pub(super) fn needs(&self) -> Vec<(usize, Units)> {
-        let used =
-            self.sites.iter().filter(|(_, state)| state.members.iter().any(|&count| count > 0));
-        let mut needs: Vec<_> = used
-            .filter_map(|(&site, state)| {
-                if let Site::Pool(pool) = site { Some((pool, state.need.clone())) } else { None }
-            })
-            .collect();
-        needs.sort_by_key(|it| it.0);
-        needs
     }
 
     pub(super) fn may_stop(&self, candidate: &Candidate, lacking: &[u64]) -> bool {
@@ -118,7 +104,8 @@ impl<'a> Trial<'a> {
         let (is_particular, victim) =
             (self.job.shape.is_particular(), &self.cache.jobs[candidate.job]);
         let state = self.state(site);
-        let leases = if is_particular || state.nominees.is_some() { victim.leases() } else { &[] };
+        let has_rivals = state.nominees.as_ref().is_some_and(|it| !it.all.is_empty());
+        let leases = if is_particular || has_rivals { victim.leases() } else { &[] };
         if is_gone {
             units::add(&mut state.balance.supply, candidate.frees(site));
             state.leases.extend(leases);
@@ -168,9 +155,7 @@ impl<'a> Trial<'a> {
     pub(super) fn lacking(&mut self, goal: Goal) -> Units {
         let (mut lacking, shape) = (self.shortfall(goal), &self.job.shape);
         let part = &shape.parts[goal.part];
-        let nominees = self.state(goal.site).nominees.as_ref();
-        let is_open = part.is_particular || nominees.is_some_and(|it| it.is_particular);
-        if is_open && units::is_zero(&lacking) && !self.is_confirmed(goal) {
+        if part.is_particular && units::is_zero(&lacking) && !self.is_confirmed(goal) {
             let lanes = (0..lacking.len())
                 .filter(|lane| shape.itemized.is_empty() || shape.itemized.contains(lane));
             lanes.for_each(|lane| lacking[lane] = part.units[lane]);
@@ -179,34 +164,25 @@ impl<'a> Trial<'a> {
     }
 
     fn is_confirmed(&mut self, goal: Goal) -> bool {
-        let (Self { cache, job, .. }, Site::Pool(pool)) = (&*self, goal.site) else { return true };
-        let (engine, shape, id) = (&cache.engine, &job.shape, cache.cluster.at(pool).id());
-        let state = &self.sites[&goal.site];
-        let count = state.members[goal.part] + 1;
-        let request = self
-            .requests
-            .entry((goal.part, count))
-            .or_insert_with(|| shape.members_of(goal.part, count, engine));
-        // The pools are in question here, and the queue's quota is not.
-        let is_roomy = |refusal: apportion_engine::Refusal| refusal.queue().is_some();
-        request.as_ref().zip(id).is_some_and(|(request, id)| match &state.nominees {
-            Some(others) => others.place_with(Some(request), &state.leases).is_some(),
-            None => engine
-                .claim(request)
-                .on(id)
-                .evicting(&state.leases)
-                .dry_run()
-                .map_or_else(is_roomy, |_| true),
-        })
+        let State { nominees: Some(nominees), members, leases, .. } = &self.sites[&goal.site]
+        else {
+            return true;
+        };
+        let mut counts = members.clone();
+        counts[goal.part] += 1;
+        let request = self.requests.entry(counts);
+        let request = request.or_insert_with_key(|it| self.job.shape.some(it, &self.cache.engine));
+        request.as_ref().is_some_and(|it| nominees.place(it, leases).is_some())
     }
 
-    /// Whether the earlier preemptors on the job's `pools` still fit beside all its members.
-    pub(super) fn leaves_room_for_nominees(&self, pools: &[PoolId]) -> bool {
-        let used = self.sites.values().filter(|it| it.members.iter().any(|&count| count > 0));
-        used.filter_map(|it| Some((it.nominees.as_ref()?, &it.leases))).all(|(others, gone)| {
-            let ours = self.job.shape.members_on(others.pool, pools, &self.cache.engine);
-            others.place_with(ours.as_ref(), gone).is_some()
-        })
+    /// The job's devices and ids: as a dry run has `shown` them, except beside earlier preemptors.
+    pub(super) fn assign(&self, pools: &[PoolId], shown: Vec<Placement>) -> Option<Assignments> {
+        let beside_others = |(pool, ours): (PoolId, _)| {
+            let State { nominees, leases, .. } = &self.sites[&Site::Pool(pool.index())];
+            Some((pool, nominees.as_ref()?.make_room(ours, leases)?))
+        };
+        let alone = Assignment::all(&self.cache.engine, &self.job.shape, pools, shown);
+        alone.into_iter().map(beside_others).collect()
     }
 
     /// How many members of a part a pool has room for, up to `most`.

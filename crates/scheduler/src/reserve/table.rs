@@ -136,6 +136,21 @@ impl Table {
         })
     }
 
+    /// The first preemptor for which a pool lacks room, even once the victims there have gone.
+    pub(crate) fn first_short(&self, site: Site, free: &[u64]) -> Option<JobKey> {
+        let is_preemptor = |entry: &Entry| matches!(entry.owner, Owner::Preemptor(_));
+        let mut room = self.balance(site, units::copy(free), is_preemptor).supply;
+        self.at(site).find_map(|(entry, kept)| {
+            let Owner::Preemptor(job) = entry.owner else { return None };
+            // Where it keeps all of a resource, it is the very devices or ids that count.
+            let need: Units =
+                kept.need.iter().map(|&it| if it == UNLIMITED { 0 } else { it }).collect();
+            let is_short = !units::fits(&need, &room);
+            units::sub(&mut room, &need);
+            is_short.then_some(job)
+        })
+    }
+
     pub(super) fn waiter_for(&self, limit: LimitKey) -> Option<ClassKey> {
         self.at(Site::Limit(limit)).find_map(|(entry, _)| match entry.owner {
             Owner::Waiter(class) => Some(class),

@@ -15,6 +15,7 @@ mod limits;
 mod metrics;
 mod neighbours;
 mod preemption;
+mod preemptors;
 mod promises;
 mod properties;
 #[cfg(feature = "yaml")]

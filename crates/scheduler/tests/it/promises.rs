@@ -195,52 +195,6 @@ fn a_guarantee_comes_back_with_the_least_harm_and_preemption_rests() {
 }
 
 #[test]
-fn no_victim_stops_in_vain_when_preemptors_share_a_pool() {
-    let mut preemptors = 0;
-    // In the first two, a preemptor could move into room that another counts on.
-    for seed in [2224, 4256].into_iter().chain(0..20 * seeds().end) {
-        let [parent, owner] = ["p", "p.owner"]
-            .map(|it| QueueSpec::new(it).guaranteed("cpu", 14).guaranteed("gpu", 8));
-        let parent = if seed % 3 == 0 { parent.max("cpu", 14) } else { parent };
-        let queues = [parent, owner, QueueSpec::new("p.a")];
-        let mut host = Host::new(Order::Fair, &["cpu:8; gpu:4; ports:[1-6]"; 2], queues);
-        let mut random = Rng::with_seed(seed);
-        for (queue, count) in [("p.a", 20), ("p.owner", 6)] {
-            for _ in 0..count {
-                let request = host.engine.request().take("cpu", random.u64(1..=3));
-                let port = random.u32(1..=3);
-                let request = match random.u8(..8) {
-                    0 => request.any("ports", port),
-                    1 => request.run("ports", port),
-                    2 => request.exact("ports", port..=port),
-                    3 => request.take("gpu", ["0.3", "0.5", "0.7"][random.usize(..3)]),
-                    4 => request.take("gpu", random.u64(1..=2)),
-                    5 => request.devices("gpu", [random.usize(..2)]),
-                    _ => request,
-                };
-                let request = if random.u8(..6) == 0 { request.members(2) } else { request };
-                host.submit(Job::new(request.build().unwrap()).queue(queue), LONG);
-            }
-            host.pass();
-        }
-        host.obedient = false;
-        host.run_to(30);
-        let (mut victims, askers) = (host.victims.clone(), host.preemptors.clone());
-        random.shuffle(&mut victims);
-        for victim in victims {
-            host.requeue(victim);
-            if random.bool() {
-                host.pass();
-            }
-        }
-        host.pass();
-        assert!(askers.iter().all(|&it| host.start_of(it).is_some()), "seed {seed}");
-        preemptors += askers.len();
-    }
-    assert!(preemptors > 500, "{preemptors}");
-}
-
-#[test]
 fn a_pass_tries_no_more_jobs_when_more_wait() {
     let attempts = |count: usize| {
         let (engine, mut random) = (cluster(&["cpu:16; gpu:4"; 4]), Rng::with_seed(1));

@@ -1,5 +1,6 @@
 //! A request in the form that the scheduler compares.
 
+use std::collections::BTreeMap;
 use std::iter::repeat_n;
 use std::sync::Arc;
 
@@ -189,31 +190,23 @@ impl Shape {
         self.parts.iter().any(|part| part.is_particular)
     }
 
-    /// The least that it takes of any one of its devices, or a whole one if it has none.
-    pub(crate) fn least_share(&self) -> u64 {
-        let devices = self.parts.iter().flat_map(|part| &part.devices);
-        devices.map(|&(.., share)| share).min().unwrap_or(WHOLE_DEVICE)
-    }
-
-    /// A request for the members that `pools` puts on one `pool`, if there are any.
-    pub(crate) fn members_on(
+    /// For each of the `pools` that its members go on, a request for those that go there.
+    pub(crate) fn split(
         &self,
-        pool: PoolId,
-        mut pools: &[PoolId],
+        pools: &[PoolId],
         engine: &Engine,
-    ) -> Option<Request> {
-        let count = |part: &Part| {
-            Some(pools.split_off(..part.count)?.iter().filter(|&&it| it == pool).count())
-        };
-        let counts: Vec<_> = self.parts.iter().map(count).collect::<Option<_>>()?;
-        engine.request().part_of(self.request.as_ref()?, &counts).build().ok()
+    ) -> impl Iterator<Item = (PoolId, Request)> {
+        let parts = self.parts.iter().enumerate().flat_map(|(at, part)| repeat_n(at, part.count));
+        let mut counts = BTreeMap::new();
+        for (&pool, part) in pools.iter().zip(parts) {
+            counts.entry(pool).or_insert_with(|| vec![0; self.parts.len()])[part] += 1;
+        }
+        counts.into_iter().filter_map(|(pool, counts)| Some((pool, self.some(&counts, engine)?)))
     }
 
-    /// A request for so many members of one part.
-    pub(crate) fn members_of(&self, part: usize, count: usize, engine: &Engine) -> Option<Request> {
-        let counts: Vec<_> =
-            (0..self.parts.len()).map(|it| if it == part { count } else { 0 }).collect();
-        engine.request().part_of(self.request.as_ref()?, &counts).build().ok()
+    /// A request for so many members of each part.
+    pub(crate) fn some(&self, counts: &[usize], engine: &Engine) -> Option<Request> {
+        engine.request().part_of(self.request.as_ref()?, counts).build().ok()
     }
 
     pub(crate) fn filter(&self) -> Option<&SharedFilter> {
