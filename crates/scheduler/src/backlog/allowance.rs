@@ -13,8 +13,9 @@ pub(crate) trait KeptUnderLimits {
     /// What is left of some limits by the reservations that a job must respect.
     fn left_to(&self, cache: &Cache, backlog: &Backlog, job: JobKey, limits: &[LimitKey])
     -> Spares;
-    /// The same, were room kept only for the jobs that wait for limits.
-    fn waiters_only(&self) -> Self;
+    /// The same without the holders of pools that a job may pass in one search and not in the next.
+    /// `is_one_leaf` says that the jobs in question are all of one leaf.
+    fn lasting(&self, is_one_leaf: bool) -> Self;
     /// Whether nothing at all is kept under a limit.
     fn is_unclaimed(&self, limit: LimitKey) -> bool;
 }

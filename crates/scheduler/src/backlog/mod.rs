@@ -12,6 +12,7 @@
 mod allowance;
 mod followers;
 pub(crate) mod index;
+mod pinned;
 mod rules;
 mod search;
 mod tree;
@@ -25,6 +26,7 @@ pub(crate) use self::allowance::{KeptUnderLimits, Spares};
 use self::followers::Followers;
 use self::index::need::{self, Need};
 use self::index::{Rank, Ticket};
+use self::pinned::Pinned;
 pub(crate) use self::rules::Rules;
 pub(crate) use self::search::{Found, Query};
 use self::tree::{Stale, Tree};
@@ -51,6 +53,8 @@ struct Class {
     rest: Followers,
     line: BranchKey,
     ticket: Option<Ticket>,
+    /// The pool under which [`Pinned`] lists it.
+    pool: Option<usize>,
     stale: Stale,
     is_blocked: bool,
     /// Left out of the indexes until this round ends.
@@ -63,6 +67,7 @@ struct Class {
 
 pub(crate) struct Backlog {
     tree: Tree,
+    pinned: Pinned,
     classes: Arena<ClassKey, Class>,
     by_key: HashMap<EquivalenceKey, ClassKey>,
     /// The latest job's class. Like jobs tend to come together.
@@ -78,8 +83,8 @@ pub(crate) struct Backlog {
 impl Backlog {
     pub(crate) fn new(rules: &'static dyn Rules) -> Self {
         let (classes, by_key, last, by_job, by_app, stale, skipped, untried) = Default::default();
-        let tree = Tree::new(rules);
-        Self { tree, classes, by_key, last, by_job, by_app, stale, skipped, untried }
+        let (tree, pinned) = (Tree::new(rules), Pinned::default());
+        Self { tree, pinned, classes, by_key, last, by_job, by_app, stale, skipped, untried }
     }
 
     pub(crate) fn rules(&self) -> &'static dyn Rules {
@@ -181,6 +186,7 @@ impl Backlog {
             rest: Followers::default(),
             line: self.tree.join(cache, account, &cache.jobs[first.1].shape.total),
             ticket: None,
+            pool: None,
             stale: Stale::Need,
             is_blocked: false,
             is_skipped: false,
@@ -208,7 +214,8 @@ impl Backlog {
                 self.mark(key, Stale::Rank);
             }
         } else {
-            let Class { key: equivalence, line, ticket, .. } = self.classes.remove(key);
+            let Class { key: equivalence, line, ticket, mut pool, .. } = self.classes.remove(key);
+            self.pinned.put(key, &mut pool, None);
             self.tree.leave(line, key, ticket);
             self.by_key.remove(&equivalence);
             if let Some(app) = equivalence.home.app
@@ -273,6 +280,27 @@ impl Backlog {
         {
             self.untried.extend((!is_blocked).then_some(class));
             self.mark(class, Stale::Need);
+        }
+    }
+
+    /// Unblocks the classes that are pinned to a pool which has changed, if their first job `may_fit` there.
+    /// No search of the indexes would show them.
+    pub(crate) fn unblock_pinned(
+        &mut self,
+        cache: &Cache,
+        may_fit: impl Fn(&Self, JobKey, usize) -> bool,
+    ) {
+        if self.pinned.is_unused() {
+            return;
+        }
+        self.refresh(cache);
+        for &pool in cache.cluster.changed() {
+            for at in 0..self.pinned.to(pool).len() {
+                let key = self.pinned.to(pool)[at];
+                if self.classes[key].is_blocked && may_fit(self, self.classes[key].first.1, pool) {
+                    self.set_blocked(key, false);
+                }
+            }
         }
     }
 
@@ -369,9 +397,13 @@ impl Backlog {
         if let (Stale::Rank, Some(ticket), Some(rank)) = (stale, class.ticket, rank) {
             self.tree.branches[line].index.rerank(ticket, rank);
         } else {
-            let need = rank.map(|_| self.need(cache, key));
-            let index = &mut self.tree.branches[line].index;
-            index.put(&mut self.classes[key].ticket, key.index(), rank.zip(need.as_deref()));
+            let mut need = rank.map(|_| self.need(cache, key));
+            let (class, index) = (&mut self.classes[key], &mut self.tree.branches[line].index);
+            if let Some(need) = &mut need {
+                self.pinned.put(key, &mut class.pool, need::only_pool(need));
+                class.pool.inspect(|_| need::hide_pools(need));
+            }
+            index.put(&mut class.ticket, key.index(), rank.zip(need.as_deref()));
         }
         self.tree.branches[line].postponed = None;
         self.tree.mark(line, Stale::Need);

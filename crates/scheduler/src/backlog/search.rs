@@ -2,10 +2,10 @@
 
 use std::cell::RefCell;
 
-use super::Backlog;
 use super::allowance::{Allowance, KeptUnderLimits};
 use super::index::{Rank, need};
 use super::tree::{Branch, Kind};
+use super::{Backlog, Class};
 use crate::cache::Cache;
 use crate::model::keys::{AccountKey, BranchKey, ClassKey, JobKey, Key, QueueKey};
 
@@ -16,6 +16,8 @@ pub(crate) struct Query<A, B> {
     pub(crate) accepts: B,
     /// Set if both tests only grow stricter during this round, so that dead ends stay so.
     pub(crate) round: Option<u64>,
+    /// Set if it is for the jobs that could use one pool.
+    pub(crate) pool: Option<usize>,
 }
 
 /// What a search comes upon first.
@@ -33,6 +35,8 @@ struct Search<'a, K, A, B> {
     cache: &'a Cache,
     kept: &'a K,
     query: &'a Query<A, B>,
+    /// The classes that are pinned to the query's pool, and that it admits.
+    pinned: Vec<&'a Class>,
     /// The branches whose limits have room for none of their jobs before a rank.
     stopped: RefCell<Vec<(BranchKey, Rank)>>,
 }
@@ -46,7 +50,11 @@ impl Backlog {
     ) -> Option<Found> {
         loop {
             self.refresh(cache);
-            let search = Search { backlog: self, cache, kept, query, stopped: RefCell::default() };
+            let listed = query.pool.map_or(&[][..], |pool| self.pinned.to(pool)).iter();
+            let admitted = listed.filter(|&&it| (query.admits)(&self.need(cache, it)));
+            let (pinned, stopped) =
+                (admitted.map(|&it| &self.classes[it]).collect(), RefCell::default());
+            let search = Search { backlog: self, cache, kept, query, pinned, stopped };
             let found = search.branch(self.tree.root()?, None);
             let stopped = search.stopped.into_inner();
             if stopped.is_empty() {
@@ -101,11 +109,11 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
 {
     /// `above` is what the limits of the branches above allow.
     fn branch(&self, key: BranchKey, above: Option<&Allowance<'_>>) -> Ranked {
-        let Self { backlog, cache, kept, query, .. } = *self;
+        let Self { backlog, cache, kept, .. } = *self;
         let branch = &backlog.tree.branches[key];
         if let Kind::Line(account) = branch.kind {
             // Limits are costly to consult, and most lines have nothing that there is room for.
-            let found = branch.index.search(query.round, &query.admits, |it| self.class(it))?;
+            let found = self.in_index(key, |_| true, |it| self.class(it))?;
             if cache.accounts.account(account).limits.is_empty() {
                 return Some(found);
             }
@@ -114,9 +122,9 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
             }
         }
         if branch.limits.is_empty() {
-            return self.within(branch, above);
+            return self.within(key, above);
         }
-        let allowed = self.first_allowed(kept, branch, above, |it| self.within(branch, Some(it)));
+        let allowed = self.first_allowed(kept, branch, above, |it| self.within(key, Some(it)));
         if allowed.as_ref().is_none_or(|(rank, _)| rank.is_some() && branch.postponed.is_none()) {
             let rank = self.first_rank(branch).filter(|&it| Some(it) > branch.postponed);
             self.stopped.borrow_mut().extend(rank.map(|rank| (key, rank)));
@@ -139,23 +147,42 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
     }
 
     /// The first in a branch's index that passes the query and the allowance.
-    fn within(&self, branch: &Branch, allowance: Option<&Allowance<'_>>) -> Ranked {
-        let Self { backlog, cache, kept, query, .. } = *self;
-        let is_line = matches!(branch.kind, Kind::Line(_));
-        let admits = |need: &[u64]| {
-            (query.admits)(need) && allowance.is_none_or(|it| it.admits(need, !is_line))
-        };
+    fn within(&self, key: BranchKey, allowance: Option<&Allowance<'_>>) -> Ranked {
+        let Self { backlog, cache, kept, .. } = *self;
+        let is_line = matches!(backlog.tree.branches[key].kind, Kind::Line(_));
+        let allows = |need: &[u64]| allowance.is_none_or(|it| it.admits(need, !is_line));
         if !is_line {
             let visit = |below| self.lift(below, |below| self.branch(below, allowance));
-            return branch.index.search(query.round, admits, visit);
+            return self.in_index(key, allows, visit);
         }
-        branch.index.search(query.round, admits, |item| {
+        self.in_index(key, allows, |item| {
             let class = &backlog.classes[ClassKey::new(item)];
             let job = class.first.1;
             let spares = || kept.left_to(cache, backlog, job, cache.limits_of(job));
             self.class(item)
                 .filter(|_| !class.is_holder || spares().suffice(backlog.filed_need(class)))
         })
+    }
+
+    /// Visits a branch's entries that the query admits or that lead to a pinned class, if it `allows` them.
+    #[inline]
+    fn in_index(
+        &self,
+        key: BranchKey,
+        allows: impl Fn(&[u64]) -> bool,
+        visit: impl Fn(usize) -> Ranked,
+    ) -> Ranked {
+        let (Self { backlog: Backlog { tree, .. }, query, pinned, .. }, index) =
+            (self, &self.backlog.tree.branches[key].index);
+        let found = index.search(query.round, |it| (query.admits)(it) && allows(it), &visit);
+        if pinned.is_empty() {
+            return found;
+        }
+        let entry =
+            |it: &&Class| if it.line == key { it.ticket } else { tree.entry_in(key, it.line) };
+        let is_open = |need: &[u64]| need[need::FLAGS] & need::AWAKE != 0 && allows(need);
+        let other = index.search_among(pinned.iter().filter_map(entry), is_open, visit);
+        found.into_iter().chain(other).min_by_key(|(rank, _)| *rank)
     }
 
     fn class(&self, item: usize) -> Ranked {
@@ -194,10 +221,9 @@ impl<K: KeptUnderLimits, A: Fn(&[u64]) -> bool, B: Fn(ClassKey, JobKey) -> bool>
         }
     }
 
-    /// How far back a branch's own limits put it, whatever the query. Who may pass a holder of pools
-    /// changes from search to search, so only waiters count.
+    /// How far back a branch's own limits put it, whatever the query.
     fn first_rank(&self, branch: &Branch) -> Option<Rank> {
-        let kept = self.kept.waiters_only();
+        let kept = self.kept.lasting(!matches!(branch.kind, Kind::Queue(_)));
         // A line need not stay awake to claim a limit: a search that finds another of its account's lines
         // asks `claimant` about them all.
         let may_claim = !matches!(branch.kind, Kind::Line(_));

@@ -116,6 +116,14 @@ impl Tree {
         *self.by_queue.get(queue.index())?
     }
 
+    /// The entry in the index of `top` under which a branch lies, if there is one.
+    pub(super) fn entry_in(&self, top: BranchKey, branch: BranchKey) -> Option<Ticket> {
+        let mut path = std::iter::successors(Some(&self.branches[branch]), |it| {
+            Some(&self.branches[it.above?])
+        });
+        path.find(|it| it.above == Some(top))?.ticket
+    }
+
     pub(super) fn lines_of(&self, account: AccountKey) -> impl Iterator<Item = &Branch> {
         self.by_account[account.index()].iter().map(|&(line, _)| &self.branches[line])
     }

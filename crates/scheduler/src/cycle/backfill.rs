@@ -101,6 +101,7 @@ impl Cycle {
     /// Starts whatever delays no reservation. Returns `None` if another head must be found first.
     pub(super) fn backfill(&mut self, ready: &mut VecDeque<ClassKey>) -> Option<Refusals> {
         self.round += 1;
+        self.unblock_pinned();
         let mut backfill = Backfill { ahead: self.head, ..Backfill::default() };
         while self.head.is_none_or(|head| self.backlog.is_reservable(head)) {
             let next = self.next_to_backfill(&mut backfill);
@@ -124,8 +125,12 @@ impl Cycle {
         units::fits(least, self.cache.cluster.free()).then_some(())?;
         self.first(&mut |Self { cache, backlog, reservations, head, round, .. }| {
             let admits = backfill.admits(cache, backlog, reservations);
-            let query =
-                Query { admits, accepts: |class, _| Some(class) != *head, round: Some(*round) };
+            let query = Query {
+                admits,
+                accepts: |class, _| Some(class) != *head,
+                round: Some(*round),
+                pool: None,
+            };
             backlog.search(cache, &reservations.under_limits(Passing::Lower), &query)
         })
     }

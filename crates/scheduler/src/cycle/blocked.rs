@@ -7,7 +7,7 @@ use super::Cycle;
 use crate::backlog::index::need;
 use crate::model::keys::QueueKey;
 use crate::model::units;
-use crate::reserve::{Bound, Refusals, Rooms};
+use crate::reserve::{Bound, Passing, Refusals, Rooms};
 
 impl Cycle {
     pub(super) fn end_round(&mut self, refusals: &Refusals) {
@@ -33,6 +33,15 @@ impl Cycle {
             backlog.rules().backfills()
                 && (!units::fits(need::total(need), cache.cluster.free())
                     || refusals.cover(need) && is_bound())
+        });
+    }
+
+    pub(super) fn unblock_pinned(&mut self) {
+        let Self { cache, backlog, reservations, .. } = self;
+        backlog.unblock_pinned(cache, |backlog, job, pool| {
+            let access = || reservations.access(cache, backlog, job, Passing::AsFirst);
+            units::fits(&cache.jobs[job].shape.total, cache.cluster.at(pool).free())
+                && access().obstacle_on(pool).is_none()
         });
     }
 

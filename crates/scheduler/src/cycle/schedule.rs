@@ -26,6 +26,7 @@ impl Cycle {
         let mut last_head = self.head.take();
         self.start_urgent();
         while !self.backlog.is_empty() {
+            self.unblock_pinned();
             self.head = self.start_in_order(&mut ready);
             if !self.backlog.rules().backfills() {
                 self.start_in_reserved_room();
@@ -92,7 +93,7 @@ impl Cycle {
                     let may_fit = backfill.admits(cache, backlog, reservations);
                     let admits =
                         |need: &[u64]| need[need::FLAGS] & need::RESERVABLE != 0 || may_fit(need);
-                    let query = Query { admits, accepts: |_, _| true, round: None };
+                    let query = Query { admits, accepts: |_, _| true, round: None, pool: None };
                     backlog.search(cache, &reservations.under_limits(Passing::AsFirst), &query)
                 })
             });
@@ -153,7 +154,7 @@ impl Cycle {
                 };
                 let accepts =
                     |_, job: JobKey| reservations.serves(cache, cache.jobs[job].home.leaf);
-                let query = Query { admits, accepts, round: None };
+                let query = Query { admits, accepts, round: None, pool: None };
                 backlog.search(cache, &reservations.under_limits(Passing::Lower), &query)
             }) else {
                 return;
@@ -225,7 +226,7 @@ impl Cycle {
                     cache.jobs[job].shape.could_use(&cache.cluster, pool)
                         && !reservations.is_stalled(class)
                 };
-                let query = Query { admits, accepts, round: None };
+                let query = Query { admits, accepts, round: None, pool: Some(pool) };
                 backlog.search(cache, &reservations.under_limits(Passing::Lower), &query)
             });
             first.into_iter().for_each(|it| {

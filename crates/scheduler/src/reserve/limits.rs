@@ -9,12 +9,21 @@ use crate::model::keys::{JobKey, LimitKey};
 struct Limits<'a> {
     reservations: &'a Reservations,
     passing: Passing,
-    is_for_waiters_only: bool,
+    holders: Counted,
+}
+
+/// Which holders of pools count.
+#[derive(Clone, Copy)]
+enum Counted {
+    All,
+    /// Within a leaf only a priority passes a firm one, and that does not change.
+    FirmInLeaf,
+    None,
 }
 
 impl Reservations {
     pub(crate) fn under_limits(&self, passing: Passing) -> impl KeptUnderLimits {
-        Limits { reservations: self, passing, is_for_waiters_only: false }
+        Limits { reservations: self, passing, holders: Counted::All }
     }
 }
 
@@ -28,10 +37,19 @@ impl KeptUnderLimits for Limits<'_> {
     ) -> Spares {
         let (table, mut spares) = (&self.reservations.table, Spares::default());
         let access = self.reservations.access(cache, backlog, job, self.passing);
+        let leaf = |job: JobKey| cache.jobs[job].home.leaf;
+        let is_counted = |holder| match self.holders {
+            Counted::All => true,
+            Counted::FirmInLeaf => {
+                self.reservations.is_firm(holder)
+                    && backlog.first_of(holder).map(leaf) == Some(leaf(job))
+            }
+            Counted::None => false,
+        };
         for &limit in limits {
             let site = Site::Limit(limit);
             let counts = |entry: &Entry| {
-                (!self.is_for_waiters_only || matches!(entry.owner, Owner::Waiter(_)))
+                !matches!(entry.owner, Owner::Holder(it) if !is_counted(it))
                     && access.respects(entry, site)
             };
             for (entry, _) in table.at(site).filter(|it| counts(it.0)) {
@@ -44,8 +62,8 @@ impl KeptUnderLimits for Limits<'_> {
         spares
     }
 
-    fn waiters_only(&self) -> Self {
-        Self { is_for_waiters_only: true, ..*self }
+    fn lasting(&self, is_one_leaf: bool) -> Self {
+        Self { holders: if is_one_leaf { Counted::FirmInLeaf } else { Counted::None }, ..*self }
     }
 
     fn is_unclaimed(&self, limit: LimitKey) -> bool {

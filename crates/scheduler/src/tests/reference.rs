@@ -24,6 +24,8 @@ enum Work {
     OfLimitedUsers,
     /// Two of the three users are in a limited group too.
     OfALimitedGroup,
+    /// Half of the jobs are pinned to a pool, and in every other run users are limited.
+    Pinned,
 }
 
 struct Queue {
@@ -220,9 +222,14 @@ fn is_true(world: &World, job: JobId, pools: &[PoolId], due: u64) -> bool {
 /// Returns how many starts, and how many reservations' times, were checked.
 fn run(seed: u64, order: Order, work: Work) -> [usize; 2] {
     let mut random = Rng::with_seed(seed);
-    let queues = QUEUES.map(|path| Queue::any(path, work, &mut random));
+    let limits =
+        if work == Work::Pinned && seed.is_multiple_of(2) { Work::OfLimitedUsers } else { work };
+    let queues = QUEUES.map(|path| Queue::any(path, limits, &mut random));
     let mut world = World::new(order, seed, queues.iter().map(Queue::spec));
     let (mut starts, mut dues) = (0, 0);
+    if work == Work::Pinned {
+        world.use_up_selector_bits();
+    }
     world.host.pass();
     for now in 0..120 {
         world.host.advance(now);
@@ -231,6 +238,8 @@ fn run(seed: u64, order: Order, work: Work) -> [usize; 2] {
             if work == Work::OneSize {
                 let request = world.host.request(&[("cpu", "3")]);
                 world.submit(request, queue, random.i32(0..2), random.u64(1..25));
+            } else if work == Work::Pinned && random.bool() {
+                world.arrive_pinned(queue, 2, 1..25);
             } else {
                 world.arrive(queue, 2, 1..25);
             }
@@ -293,6 +302,11 @@ fn unlike_jobs_start_in_the_order_of_the_reference_and_reserved_times_are_true()
 fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
     // A job waits for two limits, gives up its pools for a limit, or passes one that waits.
     check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2351, 2636, 2827, 3536, 5066]);
+}
+
+#[test]
+fn pinned_jobs_start_in_the_order_of_the_reference() {
+    check(Work::Pinned, &[]);
 }
 
 #[test]

@@ -84,9 +84,15 @@ fn no_room_idles_and_every_reason_is_true() {
     let cases = seeds().zip([Order::Fair, Order::Easy].into_iter().cycle());
     for (seed, order) in cases.chain([(229, Order::Easy)]) {
         let mut world = World::new(order, seed, [QueueSpec::new("capped").max("cpu", 12)]);
+        let has_pinned = seed % 4 >= 2;
+        if has_pinned {
+            world.use_up_selector_bits();
+        }
         for now in 0..120 {
             world.host.advance(now);
-            world.arrive(["a", "b", "capped"][now as usize % 3], 2, 1..40);
+            let arrive =
+                if has_pinned && now % 2 == 0 { World::arrive_pinned } else { World::arrive };
+            arrive(&mut world, ["a", "b", "capped"][now as usize % 3], 2, 1..40);
             world.lose_a_node_sometimes();
             world.host.pass();
             let Host { engine, scheduler, .. } = &world.host;

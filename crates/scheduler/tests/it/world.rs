@@ -1,6 +1,7 @@
 //! A random cluster, and what was submitted to it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use apportion_engine::{PoolSpec, Request};
 use apportion_scheduler::{Job, JobId, Order, QueueSpec};
@@ -9,7 +10,7 @@ use fastrand::Rng;
 use super::host::{Host, LONG, secs};
 
 /// `APPORTION_SEEDS` makes the run longer.
-pub(crate) fn seeds() -> std::ops::Range<u64> {
+pub(crate) fn seeds() -> Range<u64> {
     0..std::env::var("APPORTION_SEEDS").map_or(24, |text| text.parse().unwrap())
 }
 
@@ -36,6 +37,7 @@ pub(crate) fn any_request(host: &Host, random: &mut Rng) -> Request {
 
 pub(crate) fn add_zoned_pool(host: &Host, index: usize) {
     let spec = PoolSpec::new("cpu:8; gpu:2; ports:[1-4]").label("zone", ["a", "b"][index % 2]);
+    let spec = spec.label("host", index.to_string());
     host.engine.add_pool(&format!("n{index}"), spec).unwrap();
 }
 
@@ -95,10 +97,33 @@ impl World {
         id
     }
 
-    pub(crate) fn arrive(&mut self, queue: &str, priorities: i32, runs: std::ops::Range<u64>) {
+    pub(crate) fn arrive(&mut self, queue: &str, priorities: i32, runs: Range<u64>) {
         let request = any_request(&self.host, &mut self.random);
         let (priority, run) = (self.random.i32(0..priorities), self.random.u64(runs));
         self.submit(request, queue, priority, run);
+    }
+
+    pub(crate) fn arrive_pinned(&mut self, queue: &str, priorities: i32, runs: Range<u64>) {
+        let request = self.host.engine.request().take("cpu", self.random.u64(1..=6));
+        let request = request.label("host", &self.random.u8(..5).to_string()).build().unwrap();
+        let (priority, run) = (self.random.i32(0..priorities), self.random.u64(runs));
+        self.submit(request, queue, priority, run);
+    }
+
+    /// The scheduler indexes its first 64 selectors in another way than the rest, which a large cluster
+    /// has. Those of the zones come first.
+    pub(crate) fn use_up_selector_bits(&mut self) {
+        let Self { host, .. } = self;
+        for number in 0..64 {
+            let request = host.engine.request().take("cpu", 1);
+            let request = match number {
+                0 => request,
+                1 | 2 => request.label("zone", ["a", "b"][number - 1]),
+                _ => request.tolerate(&format!("unused-{number}")),
+            };
+            let job = host.submit(Job::new(request.build().unwrap()), LONG);
+            host.scheduler.cancel(job);
+        }
     }
 
     pub(crate) fn lose_a_node_sometimes(&mut self) {

@@ -78,6 +78,19 @@ pub(crate) fn reach(need: &[u64]) -> Reach {
     Reach { bits: need[BITS], first: need[FIRST], last: !need[LAST] }
 }
 
+/// The one pool of a job that has one member, if its selector has no bit.
+pub(crate) fn only_pool(need: &[u64]) -> Option<usize> {
+    let Reach { first, last, .. } = reach(need);
+    (first == last && need[MEMBERS] == 1).then_some(first as usize)
+}
+
+/// Has a row fit no pool. A merge with it still differs from the row of any one selector.
+pub(crate) fn hide_pools(need: &mut [u64]) {
+    (need[FIRST], need[LAST]) = (u64::MAX - 1, u64::MAX);
+    let members = members_start(need);
+    need[members..].fill(u64::MAX);
+}
+
 /// The same row with lanes for more resources.
 pub(crate) fn widen(need: &[u64], width: usize) -> Need {
     let added = (width - need.len()) / 2;
@@ -125,7 +138,8 @@ pub(crate) fn coordinate(need: &[u64], axis: usize) -> u64 {
     match axis {
         // Flags change too often to go by, and the first pool says enough.
         FLAGS | LAST => 0,
-        TOTAL.. => member(need)[axis - TOTAL],
+        // A row that hides its pools has only its total to go by.
+        TOTAL.. => member(need)[axis - TOTAL].min(need[axis]),
         _ => need[axis],
     }
 }

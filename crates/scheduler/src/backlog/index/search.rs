@@ -6,7 +6,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::rank::Rank;
-use super::tournament::{Index, NOBODY};
+use super::tournament::{Index, NOBODY, Ticket};
 
 /// The entry that leads at a node.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +66,21 @@ impl Index {
         let memo = round.zip(memo.as_deref_mut());
         let mut search = Search { index: self, memo, admits, visit, found: None };
         let is_best = search.below(1).is_break();
+        search.found.map(|(rank, result)| ((!is_best).then_some(rank), result))
+    }
+
+    /// The same among some of the entries.
+    pub(crate) fn search_among<T>(
+        &self,
+        tickets: impl Iterator<Item = Ticket>,
+        admits: impl Fn(&[u64]) -> bool,
+        visit: impl FnMut(usize) -> Option<(Option<Rank>, T)>,
+    ) -> Option<(Option<Rank>, T)> {
+        let mut places: Vec<_> = tickets.map(|it| self.place_of(it)).collect();
+        places.sort_unstable_by_key(|&place| (&self.entry(place as u32).rank, place));
+        places.dedup();
+        let mut search = Search { index: self, memo: None, admits, visit, found: None };
+        let is_best = places.iter().any(|place| search.below(self.leaves + place).is_break());
         search.found.map(|(rank, result)| ((!is_best).then_some(rank), result))
     }
 

@@ -67,8 +67,12 @@ impl Index {
         Some(self.winner(1)?.item)
     }
 
-    pub(crate) fn need_of(&self, Ticket(key): Ticket) -> &[u64] {
-        self.need(self.leaves + self.places[key])
+    pub(super) fn place_of(&self, Ticket(key): Ticket) -> usize {
+        self.places[key]
+    }
+
+    pub(crate) fn need_of(&self, ticket: Ticket) -> &[u64] {
+        self.need(self.leaves + self.place_of(ticket))
     }
 
     /// Adds, changes or (given `None`) removes the entry that `ticket` keeps track of.
