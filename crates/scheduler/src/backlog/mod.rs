@@ -114,6 +114,12 @@ impl Backlog {
         self.untried.iter().filter_map(|&class| self.first_of(class))
     }
 
+    /// No less than a class's first job could get: what is free on the pool that it is pinned to, or on all.
+    #[inline]
+    pub(crate) fn most_free<'a>(&self, cache: &'a Cache, class: ClassKey) -> &'a [u64] {
+        self.classes[class].pool.map_or(cache.cluster.free(), |it| cache.cluster.at(it).free())
+    }
+
     pub(crate) fn is_reservable(&self, class: ClassKey) -> bool {
         self.classes.get(class).is_some_and(|it| it.is_reservable)
     }
