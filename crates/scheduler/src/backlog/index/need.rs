@@ -14,7 +14,9 @@ use crate::cache::{Reach, Shape};
 pub(crate) type Need = SmallVec<[u64; 20]>;
 
 pub(crate) const FLAGS: usize = 0;
-/// The three fields of a [`Reach`]. The last pool is inverted, so that it too merges by minimum.
+/// The fields of a [`Reach`], whose Bloom filter shares the lane of the flags. The last pool is inverted, so
+/// that it too merges by minimum.
+const BLOOM: u64 = !0xff;
 const BITS: usize = 1;
 const FIRST: usize = 2;
 const LAST: usize = 3;
@@ -58,7 +60,7 @@ pub(crate) fn new(
 ) -> Need {
     let (asked, resources) = (shape.total.len(), resources.max(shape.total.len()));
     let layout = if shape.may_pack() { PACKS } else { SPREADS };
-    let flags = flags | if shape.members > 1 { layout } else { 0 };
+    let flags = flags | reach.bloom | if shape.members > 1 { layout } else { 0 };
     let (estimate, members) = (estimate.map_or(u64::MAX, micros), shape.members as u64);
     let mut need = Need::from_elem(0, width(resources));
     let head = [flags, reach.bits, reach.first, !reach.last, estimate, members, starts_app.into()];
@@ -75,7 +77,7 @@ pub(crate) fn of_amounts(total: &[u64]) -> Need {
 
 #[inline]
 pub(crate) fn reach(need: &[u64]) -> Reach {
-    Reach { bits: need[BITS], first: need[FIRST], last: !need[LAST] }
+    Reach { bits: need[BITS], bloom: need[FLAGS] & BLOOM, first: need[FIRST], last: !need[LAST] }
 }
 
 /// The one pool of a job that has one member, if its selector has no bit.
@@ -86,7 +88,7 @@ pub(crate) fn only_pool(need: &[u64]) -> Option<usize> {
 
 /// Has a row fit no pool. A merge with it still differs from the row of any one selector.
 pub(crate) fn hide_pools(need: &mut [u64]) {
-    (need[FIRST], need[LAST]) = (u64::MAX - 1, u64::MAX);
+    (need[FLAGS], need[FIRST], need[LAST]) = (need[FLAGS] & !BLOOM, u64::MAX - 1, u64::MAX);
     let members = members_start(need);
     need[members..].fill(u64::MAX);
 }
@@ -107,7 +109,7 @@ pub(crate) fn widen(need: &[u64], width: usize) -> Need {
 /// Only what says which pools a job waits for, and whether it has been refused.
 pub(crate) fn asleep(need: &[u64]) -> Need {
     let mut asleep = Need::from_slice(need);
-    asleep[FLAGS] &= BLOCKED;
+    asleep[FLAGS] &= BLOCKED | BLOOM;
     asleep[CHARGE..members_start(need)].fill(u64::MAX);
     asleep
 }
