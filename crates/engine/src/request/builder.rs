@@ -196,7 +196,7 @@ impl<'e> RequestBuilder<'e> {
 }
 
 /// What a pool must have for `demand` to fit, that the fit index cannot see.
-fn features(cluster: &Cluster, demand: &Demand) -> Vec<Constraint> {
+pub(super) fn features(cluster: &Cluster, demand: &Demand) -> Vec<Constraint> {
     let name = |resource| cluster.schema().name(resource);
     let of_want = |&(resource, ref want): &(Resource, Want)| match want {
         Want::Devices(wanted) if wanted.memory > 0 => Some((Feature::DeviceMemory, name(resource))),

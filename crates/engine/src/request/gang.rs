@@ -2,7 +2,7 @@
 
 use std::iter::repeat_n;
 
-use super::builder::RequestBuilder;
+use super::builder::{RequestBuilder, features};
 use super::resolved::{Request, Spec};
 use crate::cluster::ask::{Ask, Selector};
 use crate::cluster::label::Space;
@@ -104,6 +104,29 @@ impl RequestBuilder<'_> {
                 .filter(|_| (whole.members()..=whole.most_members()).contains(&members))
                 .ok_or_else(|| Error::invalid("the placements are not what the members ask for"))?;
             this.spec = Spec { asks, members, ..Spec::clone(&whole.0) };
+            Ok(())
+        })
+    }
+
+    /// Makes it a request for only what is [particular](Ask::is_particular) about a member of one of another's
+    /// [asks](Request::asks), on any pool. A pool that refuses it refuses that member too. Asks that differ
+    /// only in other amounts, or in their pools, give equal requests.
+    pub fn particulars_of(self, whole: &Request, ask: usize) -> Self {
+        self.step(|this| {
+            this.spec.check_may_copy(whole)?;
+            let ask =
+                whole.asks().get(ask).ok_or_else(|| Error::invalid("there is no such ask"))?;
+            let demand = ask.demand.particulars(this.cluster.latest());
+            this.spec.members = 1;
+            this.spec.asks.push(Ask {
+                count: 1,
+                optional: 0,
+                need: this.cluster.index.need(&demand),
+                features: features(this.cluster, &demand),
+                demand,
+                selector: Selector { tolerates_all: true, ..Selector::default() },
+                preferences: Vec::new(),
+            });
             Ok(())
         })
     }

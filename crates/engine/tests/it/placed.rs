@@ -1,4 +1,4 @@
-//! Asking for just what a dry run showed.
+//! Requests that are made from others: for just what a dry run showed, or for only their particulars.
 
 use apportion_engine::{Engine, Kind, PoolSpec, Request, Schema};
 use fastrand::Rng;
@@ -25,8 +25,7 @@ fn any_request(engine: &Engine, random: &mut Rng) -> Request {
     request.build().unwrap()
 }
 
-#[test]
-fn what_a_dry_run_showed_is_granted_though_the_engine_would_now_choose_otherwise() {
+fn engine() -> Engine {
     let schema = Schema::builder().scalar("cpu").ids("ports").names("slots").devices("gpu");
     let engine = Engine::builder().schema(schema.build().unwrap()).build().unwrap();
     engine.add_resource("fpga", Kind::Devices).unwrap();
@@ -37,7 +36,12 @@ fn what_a_dry_run_showed_is_granted_though_the_engine_would_now_choose_otherwise
             .device_memory("gpu", "80Gi");
         engine.add_pool(name, pool).unwrap();
     }
-    let (mut random, mut differing) = (Rng::with_seed(1), 0);
+    engine
+}
+
+#[test]
+fn what_a_dry_run_showed_is_granted_though_the_engine_would_now_choose_otherwise() {
+    let (engine, mut random, mut differing) = (engine(), Rng::with_seed(1), 0);
     for _ in 0..500 {
         let others: Vec<_> = (0..6)
             .filter_map(|_| engine.try_allocate(&any_request(&engine, &mut random)).ok())
@@ -52,6 +56,43 @@ fn what_a_dry_run_showed_is_granted_though_the_engine_would_now_choose_otherwise
         engine.ledger().audit().unwrap();
     }
     assert!(differing > 200, "{differing}");
+}
+
+#[test]
+fn where_amounts_suffice_the_particulars_settle_whether_a_member_fits() {
+    let (engine, mut random, mut refused) = (engine(), Rng::with_seed(2), 0);
+    for _ in 0..500 {
+        let _others: Vec<_> = (0..12)
+            .filter_map(|_| engine.try_allocate(&any_request(&engine, &mut random)).ok())
+            .collect();
+        let whole = any_request(&engine, &mut random);
+        let counts = Vec::from_iter((0..whole.asks().len()).map(|it| usize::from(it == 0)));
+        let member = engine.request().part_of(&whole, &counts).build().unwrap();
+        let alone = engine.request().particulars_of(&whole, 0).build().unwrap();
+        for pool in engine.snapshot().pools() {
+            let [member_fits, alone_fits] =
+                [&member, &alone].map(|it| engine.claim(it).on(pool.id()).dry_run().is_ok());
+            let mut amounts = engine.schema().resources().zip(member.total_units());
+            let suffice = amounts.all(|(resource, &units)| units <= pool.free_units(resource));
+            assert!(alone_fits || !member_fits);
+            if suffice && member.asks()[0].is_particular() {
+                assert_eq!(alone_fits, member_fits);
+                refused += usize::from(!alone_fits);
+            }
+        }
+    }
+    assert!(refused > 50, "{refused}");
+}
+
+#[test]
+fn particulars_are_equal_whatever_the_other_amounts_and_the_pools() {
+    let (engine, pools) = cluster(["cpu:4; gpu:2; ports:[1-4]"]);
+    let port = |port| engine.request().exact("ports", port..=port);
+    let [one, same, other] =
+        [port(1), port(1).take("cpu", 2).take("gpu", "0.5").pool(pools[0]).members(2), port(2)]
+            .map(|it| engine.request().particulars_of(&it.build().unwrap(), 0).build().unwrap());
+    assert!(one == same && one != other);
+    assert!(engine.request().particulars_of(&one, 1).build().is_err());
 }
 
 #[test]

@@ -26,7 +26,7 @@ pub(crate) use self::allowance::{KeptUnderLimits, Spares};
 use self::followers::Followers;
 use self::index::need::{self, Need};
 use self::index::{Rank, Ticket};
-use self::pinned::Pinned;
+use self::pinned::{Listings, Pinned};
 pub(crate) use self::rules::Rules;
 pub(crate) use self::search::{Found, Query};
 use self::tree::{Stale, Tree};
@@ -53,8 +53,7 @@ struct Class {
     rest: Followers,
     line: BranchKey,
     ticket: Option<Ticket>,
-    /// The pool under which [`Pinned`] lists it.
-    pool: Option<usize>,
+    listings: Listings,
     stale: Stale,
     is_blocked: bool,
     /// Left out of the indexes until this round ends.
@@ -114,10 +113,11 @@ impl Backlog {
         self.untried.iter().filter_map(|&class| self.first_of(class))
     }
 
-    /// No less than a class's first job could get: what is free on the pool that it is pinned to, or on all.
+    /// Whether a class is pinned to pools that all lack what it needs.
     #[inline]
-    pub(crate) fn most_free<'a>(&self, cache: &'a Cache, class: ClassKey) -> &'a [u64] {
-        self.classes[class].pool.map_or(cache.cluster.free(), |it| cache.cluster.at(it).free())
+    pub(crate) fn is_pinned_in_vain(&self, cache: &Cache, class: ClassKey) -> bool {
+        let Class { listings, first: (_, job), .. } = &self.classes[class];
+        !listings.is_empty() && !listings.iter().any(|&pool| cache.may_fit_on(*job, pool as usize))
     }
 
     pub(crate) fn is_reservable(&self, class: ClassKey) -> bool {
@@ -192,7 +192,7 @@ impl Backlog {
             rest: Followers::default(),
             line: self.tree.join(cache, account, &cache.jobs[first.1].shape.total),
             ticket: None,
-            pool: None,
+            listings: Listings::new(),
             stale: Stale::Need,
             is_blocked: false,
             is_skipped: false,
@@ -220,8 +220,9 @@ impl Backlog {
                 self.mark(key, Stale::Rank);
             }
         } else {
-            let Class { key: equivalence, line, ticket, mut pool, .. } = self.classes.remove(key);
-            self.pinned.put(key, &mut pool, None);
+            let Class { key: equivalence, line, ticket, mut listings, .. } =
+                self.classes.remove(key);
+            self.pinned.remove(key, &mut listings);
             self.tree.leave(line, key, ticket);
             self.by_key.remove(&equivalence);
             if let Some(app) = equivalence.home.app
@@ -289,25 +290,18 @@ impl Backlog {
         }
     }
 
-    /// Unblocks the classes that are pinned to a pool which has changed, if their first job `may_fit` there.
-    /// No search of the indexes would show them.
-    pub(crate) fn unblock_pinned(
-        &mut self,
-        cache: &Cache,
-        may_fit: impl Fn(&Self, JobKey, usize) -> bool,
-    ) {
+    /// The blocked classes that are [pinned] to a pool which has changed, each with its first job and that
+    /// pool. No search of the indexes shows them.
+    #[inline]
+    pub(crate) fn blocked_on_changed(&mut self, cache: &Cache) -> Vec<(ClassKey, JobKey, usize)> {
         if self.pinned.is_unused() {
-            return;
+            return Vec::new();
         }
         self.refresh(cache);
-        for &pool in cache.cluster.changed() {
-            for at in 0..self.pinned.to(pool).len() {
-                let key = self.pinned.to(pool)[at];
-                if self.classes[key].is_blocked && may_fit(self, self.classes[key].first.1, pool) {
-                    self.set_blocked(key, false);
-                }
-            }
-        }
+        let on = |&pool: &usize| self.pinned.to(pool).iter().map(move |&key| (key, pool));
+        let all = cache.cluster.changed().iter().flat_map(on);
+        let blocked = all.filter(|&(key, _)| self.classes[key].is_blocked);
+        blocked.map(|(key, pool)| (key, self.classes[key].first.1, pool)).collect()
     }
 
     pub(crate) fn set_reservable(&mut self, class: ClassKey, is_reservable: bool) {
@@ -406,8 +400,11 @@ impl Backlog {
             let mut need = rank.map(|_| self.need(cache, key));
             let (class, index) = (&mut self.classes[key], &mut self.tree.branches[line].index);
             if let Some(need) = &mut need {
-                self.pinned.put(key, &mut class.pool, need::only_pool(need));
-                class.pool.inspect(|_| need::hide_pools(need));
+                let shape = &cache.jobs[class.first.1].shape;
+                self.pinned.put(key, &mut class.listings, &cache.cluster, shape);
+                if !class.listings.is_empty() {
+                    need::hide_pools(need);
+                }
             }
             index.put(&mut class.ticket, key.index(), rank.zip(need.as_deref()));
         }

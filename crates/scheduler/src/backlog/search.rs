@@ -16,7 +16,7 @@ pub(crate) struct Query<A, B> {
     pub(crate) accepts: B,
     /// Set if both tests only grow stricter during this round, so that dead ends stay so.
     pub(crate) round: Option<u64>,
-    /// Set if it is for the jobs that could use one pool.
+    /// The reservable classes that are [pinned](super::pinned) to this pool need not pass `admits`.
     pub(crate) pool: Option<usize>,
 }
 
@@ -35,7 +35,7 @@ struct Search<'a, K, A, B> {
     cache: &'a Cache,
     kept: &'a K,
     query: &'a Query<A, B>,
-    /// The classes that are pinned to the query's pool, and that it admits.
+    /// The classes that the query's pool brings in.
     pinned: Vec<&'a Class>,
     /// The branches whose limits have room for none of their jobs before a rank.
     stopped: RefCell<Vec<(BranchKey, Rank)>>,
@@ -51,9 +51,8 @@ impl Backlog {
         loop {
             self.refresh(cache);
             let listed = query.pool.map_or(&[][..], |pool| self.pinned.to(pool)).iter();
-            let admitted = listed.filter(|&&it| (query.admits)(&self.need(cache, it)));
-            let (pinned, stopped) =
-                (admitted.map(|&it| &self.classes[it]).collect(), RefCell::default());
+            let reservable = listed.map(|&it| &self.classes[it]).filter(|it| it.is_reservable);
+            let (pinned, stopped) = (reservable.collect(), RefCell::default());
             let search = Search { backlog: self, cache, kept, query, pinned, stopped };
             let found = search.branch(self.tree.root()?, None);
             let stopped = search.stopped.into_inner();

@@ -411,6 +411,14 @@ impl Cache {
         limit.endings.from(Duration::ZERO).find(is_enough).map(|(end, _)| end)
     }
 
+    /// False if a pool lacks the amounts or the particulars for a whole job.
+    pub(crate) fn may_fit_on(&self, job: JobKey, pool: usize) -> bool {
+        let (shape, pool) = (&self.jobs[job].shape, self.cluster.at(pool));
+        let may_have = |(key, id)| self.cluster.particulars.may_fit(key, id, &self.engine);
+        units::fits(&shape.total, pool.free())
+            && shape.particulars.zip(pool.id()).is_none_or(may_have)
+    }
+
     /// Fails if a job could not run even alone.
     pub(crate) fn could_run(&mut self, job: JobKey) -> Result<(), Rejection> {
         let shape = &self.jobs[job].shape;

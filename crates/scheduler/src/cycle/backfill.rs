@@ -47,7 +47,7 @@ impl Backfill {
             tests.set(tests.get() + 1);
             need[need::FLAGS] & need::AWAKE != 0
                 && units::fits(need::total(need), cache.cluster.free())
-                && (need[need::FLAGS] & need::UNTRIED != 0 || rooms.admit(need))
+                && (need[need::FLAGS] & need::UNTRIED != 0 || rooms.admit(cache, need))
                 && !refusals.cover(need)
         }
     }
@@ -71,7 +71,7 @@ impl Backfill {
             self.refusals.census = Some(Census::new(cache, (table, &binds)));
             self.last_census = self.tests.get();
         }
-        if shape.is_plain() && !reservations.favours_queues() {
+        if shape.is_monotonic() && !reservations.favours_queues() {
             self.refusals.add(backlog.need(cache, class), table, cache.now());
         }
     }
@@ -101,7 +101,7 @@ impl Cycle {
     /// Starts whatever delays no reservation. Returns `None` if another head must be found first.
     pub(super) fn backfill(&mut self, ready: &mut VecDeque<ClassKey>) -> Option<Refusals> {
         self.round += 1;
-        self.unblock_pinned();
+        self.unblock_pinned(|_, _| true);
         let mut backfill = Backfill { ahead: self.head, ..Backfill::default() };
         while self.head.is_none_or(|head| self.backlog.is_reservable(head)) {
             let next = self.next_to_backfill(&mut backfill);

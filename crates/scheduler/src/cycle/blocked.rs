@@ -4,8 +4,9 @@
 //! reservation that was in their way. Their refusals then say nothing about it.
 
 use super::Cycle;
+use crate::backlog::Backlog;
 use crate::backlog::index::need;
-use crate::model::keys::QueueKey;
+use crate::model::keys::{ClassKey, QueueKey};
 use crate::model::units;
 use crate::reserve::{Bound, Passing, Refusals, Rooms};
 
@@ -36,13 +37,27 @@ impl Cycle {
         });
     }
 
-    pub(super) fn unblock_pinned(&mut self) {
+    /// Unblocks those of the `wanted` classes that may fit a changed pool to which they are pinned.
+    pub(super) fn unblock_pinned(&mut self, wanted: impl Fn(&Backlog, ClassKey) -> bool) {
         let Self { cache, backlog, reservations, .. } = self;
-        backlog.unblock_pinned(cache, |backlog, job, pool| {
-            let access = || reservations.access(cache, backlog, job, Passing::AsFirst);
-            units::fits(&cache.jobs[job].shape.total, cache.cluster.at(pool).free())
-                && access().obstacle_on(pool).is_none()
-        });
+        let mut all = backlog.blocked_on_changed(cache);
+        all.retain(|&(class, job, pool)| wanted(backlog, class) && cache.may_fit_on(job, pool));
+        if all.is_empty() {
+            return;
+        }
+        if reservations.needs_planning(None) {
+            reservations.plan_all(cache, backlog);
+            return self.unblock_pinned(wanted);
+        }
+        for (class, job, pool) in all {
+            if reservations
+                .access(cache, backlog, job, Passing::AsFirst)
+                .obstacle_on(pool)
+                .is_none()
+            {
+                backlog.set_blocked(class, false);
+            }
+        }
     }
 
     /// Unblocks the classes that only a limit may have kept from the changed pools.
@@ -54,7 +69,8 @@ impl Cycle {
         }
         let binds = |it| Some(it) == *head || reservations.binds_those_ahead(backlog, it);
         let rooms = Rooms::new(cache, Some((reservations.table(), &binds)));
-        let may_fit = |need: &[u64]| need[need::FLAGS] & need::BLOCKED != 0 && rooms.admit(need);
+        let may_fit =
+            |need: &[u64]| need[need::FLAGS] & need::BLOCKED != 0 && rooms.admit(cache, need);
         let is_limited = |account, need: &[u64]| {
             !cache.accounts.account(account).limits.is_empty()
                 && units::fits(need::total(need), cache.cluster.free())

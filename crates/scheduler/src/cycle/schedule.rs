@@ -26,7 +26,8 @@ impl Cycle {
         let mut last_head = self.head.take();
         self.start_urgent();
         while !self.backlog.is_empty() {
-            self.unblock_pinned();
+            // The others come up in their turn, blocked or not.
+            self.unblock_pinned(|backlog, class| !backlog.is_reservable(class));
             self.head = self.start_in_order(&mut ready);
             if !self.backlog.rules().backfills() {
                 self.start_in_reserved_room();

@@ -28,7 +28,7 @@ macro_rules! keys {
 }
 
 keys!(JobKey, QueueKey, AccountKey, LimitKey, AppKey, UserKey, SelectorKey, ClassKey, EntryKey);
-keys!(BranchKey);
+keys!(BranchKey, ParticularsKey);
 
 impl QueueKey {
     pub(crate) const ROOT: Self = Self(0);

@@ -232,7 +232,7 @@ impl Reservations {
         if self.holders.len() > 0 && !cache.cluster.changed().is_empty() {
             let rooms = Rooms::new(cache, None);
             let may_fit = |need: &[u64]| {
-                units::fits(need::total(need), cache.cluster.free()) && rooms.admit(need)
+                units::fits(need::total(need), cache.cluster.free()) && rooms.admit(cache, need)
             };
             self.holders.index().each(may_fit, |class| ready.push(ClassKey::new(class)));
         }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::rooms::Census;
 use super::table::Table;
 use crate::backlog::index::need::{self, Need};
+use crate::model::keys::ParticularsKey;
 use crate::model::units;
 
 const REFUSALS: usize = 32;
@@ -15,14 +16,14 @@ const REFUSALS: usize = 32;
 /// as much of the same pools would be refused too.
 #[derive(Default)]
 pub(crate) struct Refusals {
-    /// By the bit of their selector.
-    needs: HashMap<u64, Vec<Need>>,
+    /// By the bit of their selector, and their particulars.
+    needs: HashMap<(u64, Option<ParticularsKey>), Vec<Need>>,
     /// Refused gangs say little about each other, so once they have cost enough the pools are counted.
     pub(crate) census: Option<Census>,
 }
 
 impl Refusals {
-    /// `need` is that of a [plain](crate::cache::Shape::is_plain) shape.
+    /// `need` is that of a [monotonic](crate::cache::Shape::is_monotonic) shape.
     pub(crate) fn add(&mut self, mut need: Need, table: &Table, now: Duration) {
         // A shorter job that overruns the same reservations fares no better. That is only worth
         // working out while they are few.
@@ -34,7 +35,7 @@ impl Refusals {
         }
         // A bit stands for one selector, but a first and last pool may not.
         if let bit @ 1.. = need::reach(&need).bits {
-            let needs = self.needs.entry(bit).or_default();
+            let needs = self.needs.entry((bit, need::particulars(&need))).or_default();
             needs.retain(|other| !Self::implies(&need, other));
             needs.truncate(REFUSALS - 1);
             needs.push(need);
@@ -43,8 +44,12 @@ impl Refusals {
 
     #[inline]
     pub(crate) fn cover(&self, need: &[u64]) -> bool {
-        let alike = self.needs.get(&need::reach(need).bits);
-        alike.is_some_and(|all| all.iter().any(|refused| Self::implies(refused, need)))
+        let is_covered = |particulars| {
+            let alike = self.needs.get(&(need::reach(need).bits, particulars));
+            alike.is_some_and(|all| all.iter().any(|refused| Self::implies(refused, need)))
+        };
+        is_covered(None)
+            || need::particulars(need).is_some_and(|it| is_covered(Some(it)))
             || need[need::MEMBERS] > 1 && self.census.as_ref().is_some_and(|it| !it.admits(need))
     }
 

@@ -1,11 +1,14 @@
 //! Quick tests of whether a class is worth a try, which also hold for the least need of many.
 
+use std::cell::RefCell;
+
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::table::{Entry, Owner, Site, Table};
 use crate::backlog::index::need;
 use crate::cache::{Cache, Reach};
-use crate::model::keys::ClassKey;
+use crate::model::keys::{ClassKey, ParticularsKey};
 use crate::model::units::{self, Units};
 
 /// Beyond this many changed pools, several share one bound.
@@ -32,7 +35,14 @@ struct Room {
 pub(crate) type Kept<'a> = (&'a Table, &'a dyn Fn(ClassKey) -> bool);
 
 /// The pools that have changed.
-pub(crate) struct Rooms(SmallVec<[Room; 2]>);
+pub(crate) struct Rooms {
+    /// In order. Each room stands for so many of them.
+    pools: SmallVec<[usize; 4]>,
+    each: usize,
+    rooms: SmallVec<[Room; 2]>,
+    /// What the engine has said of some particulars and a room.
+    answers: RefCell<HashMap<(ParticularsKey, usize), bool>>,
+}
 
 impl Rooms {
     pub(crate) fn new(cache: &Cache, kept: Option<Kept<'_>>) -> Self {
@@ -45,17 +55,27 @@ impl Rooms {
             pool.limit_to_one_member(&mut room.long);
             room
         };
-        let neighbours = pools.chunks(pools.len().div_ceil(ROOMS).max(1));
-        Self(
-            neighbours
-                .filter_map(|it| it.iter().map(for_one_member).reduce(|all, it| all.join(&it)))
-                .collect(),
-        )
+        let each = pools.len().div_ceil(ROOMS).max(1);
+        let join =
+            |pools: &[usize]| pools.iter().map(for_one_member).reduce(|all, it| all.join(&it));
+        let rooms = pools.chunks(each).filter_map(join).collect();
+        Self { pools, each, rooms, answers: RefCell::default() }
     }
 
     #[inline]
-    pub(crate) fn admit(&self, need: &[u64]) -> bool {
-        self.0.iter().any(|room| room.for_member_of(need).is_some())
+    pub(crate) fn admit(&self, cache: &Cache, need: &[u64]) -> bool {
+        self.rooms.iter().enumerate().any(|(at, room)| {
+            room.for_member_of(need).is_some()
+                && need::particulars(need).is_none_or(|key| self.may_have(cache, key, at))
+        })
+    }
+
+    fn may_have(&self, cache: &Cache, key: ParticularsKey, room: usize) -> bool {
+        let Cache { cluster, engine, .. } = cache;
+        let pools = self.pools.iter().skip(room * self.each).take(self.each);
+        let mut ids = pools.filter_map(|&pool| cluster.at(pool).id());
+        let ask = || ids.any(|pool| cluster.particulars.may_fit(key, pool, engine));
+        *self.answers.borrow_mut().entry((key, room)).or_insert_with(ask)
     }
 }
 

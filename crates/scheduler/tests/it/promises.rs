@@ -220,6 +220,32 @@ fn a_pass_tries_no_more_jobs_when_more_wait() {
 }
 
 #[test]
+fn a_pass_tries_few_jobs_that_a_label_or_a_port_keeps_from_a_pool() {
+    for is_port in [false, true] {
+        let (engine, mut random) = (Engine::builder().build().unwrap(), Rng::with_seed(1));
+        for node in 0..200 {
+            let spec = PoolSpec::new("cpu:16; memory:64; ports:[1-3]");
+            engine
+                .add_pool(&node.to_string(), spec.label("rack", (node % 100).to_string()))
+                .unwrap();
+        }
+        let scheduler = Scheduler::builder(&engine).metrics(Buckets::default());
+        let mut host = Host::of(&engine, scheduler.build().unwrap());
+        for _ in 0..4_000 {
+            let each =
+                engine.request().take("cpu", random.u64(1..=12)).take("memory", random.u64(1..=48));
+            let request = match is_port {
+                true => each.exact("ports", 1..=1),
+                false => each.label("rack", &random.u8(..100).to_string()),
+            };
+            host.submit(Job::new(request.build().unwrap()), random.u64(1..100));
+        }
+        let attempts = for_each_completion(&mut host, "attempt");
+        assert!(attempts < 4.0, "{attempts} attempts for each completion");
+    }
+}
+
+#[test]
 fn a_pass_tries_few_of_many_unlike_gangs() {
     let (engine, mut random) = (cluster(&["cpu:16; memory:64"; 50]), Rng::with_seed(1));
     let scheduler = Scheduler::builder(&engine).metrics(Buckets::default());

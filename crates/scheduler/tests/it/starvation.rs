@@ -44,6 +44,29 @@ fn a_service_costs_a_large_job_only_its_own_node() {
 }
 
 #[test]
+fn each_of_many_hosts_is_kept_for_the_large_job_that_is_pinned_to_it() {
+    const HOSTS: usize = 80;
+    for order in [Order::Easy, Order::Fair] {
+        let mut host = Host::new(order, &["cpu:4"; HOSTS], []);
+        let engine = host.engine.clone();
+        let job = |cores: u64, number: usize| {
+            let pool = engine.pool_id(&format!("n{number}")).unwrap();
+            let request = engine.request().take("cpu", cores).pool(pool).build().unwrap();
+            Job::new(request).queue(format!("q{}", number % 7))
+        };
+        (0..HOSTS).for_each(|number| _ = host.submit(job(1, number), 100 - number as u64));
+        host.pass();
+        let large = Vec::from_iter((0..HOSTS).map(|number| host.submit(job(4, number), LONG)));
+        for now in (1..120).step_by(7) {
+            (0..HOSTS).for_each(|number| _ = host.submit(job(1, number), 45));
+            host.run_to(now);
+        }
+        let starts = Vec::from_iter(large.iter().map(|&job| host.start_of(job)));
+        assert_eq!(starts, Vec::from_iter((0..HOSTS as u64).map(|it| Some(100 - it))), "{order:?}");
+    }
+}
+
+#[test]
 fn a_reservation_outwaits_long_jobs_instead_of_moving_for_ever() {
     let mut host = Host::new(Order::Fair, &["cpu:2"; 8], []);
     (1..=16).for_each(|step| _ = host.load("a", 1, 1, 200 * step));

@@ -173,6 +173,17 @@ impl Demand {
         Some(Self::new(frame, wants, self.groups.to_vec(), self.tags.to_vec()))
     }
 
+    /// The same without all that a pool's free amounts and device shares settle.
+    pub(crate) fn particulars(&self, frame: &Frame) -> Self {
+        let groups: Vec<_> = self.groups.iter().filter(|it| it.is_required).cloned().collect();
+        // A group must hold all of a member's devices and ids.
+        let counts = |(_, want): &&(_, Want)| {
+            want.is_particular() || !groups.is_empty() && !matches!(want, Want::Amount(_))
+        };
+        let wants = self.wants.iter().filter(counts).cloned().collect();
+        Self::new(frame, wants, groups, self.tags.to_vec())
+    }
+
     pub(crate) fn add_tags<'t>(&mut self, tags: impl Iterator<Item = &'t str>) {
         let all: BTreeSet<Arc<str>> =
             self.tags.iter().cloned().chain(tags.map(Arc::from)).collect();

@@ -1,6 +1,6 @@
 //! What a job needs, as a row of numbers; or the least that any of several jobs needs.
 //!
-//! The first two lanes are sets of bits, and merge by union. The rest merge by minimum.
+//! The first three lanes are sets of bits, and merge by union. The rest merge by minimum.
 //!
 //! A row may stop short of the last resources, which it then needs none of. Many workloads ask for
 //! only one or two, and their rows are so much quicker to merge and compare.
@@ -10,6 +10,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use crate::cache::{Reach, Shape};
+use crate::model::keys::{Key, ParticularsKey};
 
 pub(crate) type Need = SmallVec<[u64; 20]>;
 
@@ -18,12 +19,14 @@ pub(crate) const FLAGS: usize = 0;
 /// that it too merges by minimum.
 const BLOOM: u64 = !0xff;
 const BITS: usize = 1;
-const FIRST: usize = 2;
-const LAST: usize = 3;
-pub(crate) const ESTIMATE: usize = 4;
-pub(crate) const MEMBERS: usize = 5;
-const CHARGE: usize = 6;
-const TOTAL: usize = 7;
+const FIRST: usize = 3;
+const LAST: usize = 4;
+/// What it needs beyond amounts, as a number beside its complement. No union of two such looks like one.
+const PARTICULARS: usize = 2;
+pub(crate) const ESTIMATE: usize = 5;
+pub(crate) const MEMBERS: usize = 6;
+const CHARGE: usize = 7;
+const TOTAL: usize = 8;
 
 /// Not set aside behind a maximum or limit.
 pub(crate) const AWAKE: u64 = 1;
@@ -38,6 +41,10 @@ pub(crate) const HOLDS: u64 = 16;
 /// A gang whose members may share a pool, and one whose members may not.
 pub(crate) const PACKS: u64 = 32;
 pub(crate) const SPREADS: u64 = 64;
+
+const fn encode(number: u32) -> u64 {
+    (number as u64) << 32 | !number as u64
+}
 
 pub(crate) fn width(resources: usize) -> usize {
     TOTAL + 2 * resources
@@ -63,7 +70,17 @@ pub(crate) fn new(
     let flags = flags | reach.bloom | if shape.members > 1 { layout } else { 0 };
     let (estimate, members) = (estimate.map_or(u64::MAX, micros), shape.members as u64);
     let mut need = Need::from_elem(0, width(resources));
-    let head = [flags, reach.bits, reach.first, !reach.last, estimate, members, starts_app.into()];
+    let particulars = encode(shape.particulars.map_or(0, |it| it.index() as u32 + 1));
+    let head = [
+        flags,
+        reach.bits,
+        particulars,
+        reach.first,
+        !reach.last,
+        estimate,
+        members,
+        starts_app.into(),
+    ];
     need[..TOTAL].copy_from_slice(&head);
     need[TOTAL..][..asked].copy_from_slice(&shape.total);
     need[TOTAL + resources..][..asked].copy_from_slice(&shape.least);
@@ -80,10 +97,12 @@ pub(crate) fn reach(need: &[u64]) -> Reach {
     Reach { bits: need[BITS], bloom: need[FLAGS] & BLOOM, first: need[FIRST], last: !need[LAST] }
 }
 
-/// The one pool of a job that has one member, if its selector has no bit.
-pub(crate) fn only_pool(need: &[u64]) -> Option<usize> {
-    let Reach { first, last, .. } = reach(need);
-    (first == last && need[MEMBERS] == 1).then_some(first as usize)
+/// Those that all of a row's jobs have, if they have the same.
+#[inline]
+pub(crate) fn particulars(need: &[u64]) -> Option<ParticularsKey> {
+    let number = (need[PARTICULARS] >> 32) as u32;
+    (number > 0 && need[PARTICULARS] == encode(number))
+        .then(|| ParticularsKey::new(number as usize - 1))
 }
 
 /// Has a row fit no pool. A merge with it still differs from the row of any one selector.
@@ -132,7 +151,7 @@ pub(crate) fn merge(into: &mut [u64], left: &[u64], right: &[u64]) -> bool {
 }
 
 pub(crate) fn is_reach(axis: usize) -> bool {
-    (BITS..=LAST).contains(&axis)
+    matches!(axis, BITS | FIRST | LAST)
 }
 
 /// Where a job lies on one of the first [`members_start`] axes, for keeping like jobs together.

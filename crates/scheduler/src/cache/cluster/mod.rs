@@ -1,6 +1,7 @@
 //! The scheduler's copy of the pools, and which of them have changed.
 
 mod largest;
+mod particulars;
 mod pool;
 mod selectors;
 
@@ -10,8 +11,8 @@ use apportion_engine::{Engine, PoolId, PoolView, Schema, Selector, Snapshot, Wat
 use foldhash::{HashMap, HashSet};
 
 use self::largest::Largest;
-use self::pool::Pool;
-use self::pool::Totals;
+use self::particulars::Particulars;
+use self::pool::{Pool, Totals};
 pub(crate) use self::selectors::Reach;
 use self::selectors::Selectors;
 use crate::model::keys::SelectorKey;
@@ -45,6 +46,7 @@ pub(crate) struct Cluster {
     impaired: usize,
     totals: Totals,
     selectors: Selectors,
+    pub(crate) particulars: Particulars,
     /// Worked out when first asked for, and dropped when a pool shrinks or goes.
     largest: HashMap<SelectorKey, Arc<Largest>>,
     changed: Vec<usize>,
@@ -66,6 +68,7 @@ impl Cluster {
             impaired: 0,
             totals: Totals::default(),
             selectors: Selectors::default(),
+            particulars: Particulars::default(),
             largest: HashMap::default(),
             changed: Vec::new(),
             is_changed: Vec::new(),

@@ -102,6 +102,10 @@ impl Selectors {
         self.all[key].1.iter().map(|pool| pool as usize)
     }
 
+    pub(crate) fn has_bit(&self, key: SelectorKey) -> bool {
+        bit(key) != 0
+    }
+
     pub(crate) fn count(&self, key: SelectorKey) -> usize {
         self.all[key].1.len() as usize
     }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::cache::cluster::{Cluster, Reach};
 use crate::model::filter::SharedFilter;
-use crate::model::keys::SelectorKey;
+use crate::model::keys::{ParticularsKey, SelectorKey};
 use crate::model::reason::Shortage;
 use crate::model::rejection::{Rejection, RejectionKind};
 use crate::model::stamp::Stamp;
@@ -51,6 +51,8 @@ pub(crate) struct Shape {
     pub(crate) least: Units,
     /// The resources that are more than an amount: devices and ids.
     pub(crate) itemized: Vec<usize>,
+    /// Set if it has one part, which is particular.
+    pub(crate) particulars: Option<ParticularsKey>,
     /// Whether it has one part, whose amounts and selector alone decide where it fits.
     pub(crate) is_simple: bool,
     /// Of an elastic gang: one more member, and how many of those it may have.
@@ -99,6 +101,7 @@ impl Shape {
             total,
             least,
             itemized,
+            particulars: None,
             is_simple,
             growth,
             filtering,
@@ -162,6 +165,7 @@ impl Shape {
                 Box::new(move |ask, pool, earlier| own.allows(first_ask + ask, pool, earlier));
             Filtering { filter: filter.clone(), first_ask, allows }
         });
+        shape.particulars = cluster.particulars.add(request, engine);
         shape.is_simple = shape.is_plain() && shape.itemized.is_empty();
         shape
     }
@@ -173,9 +177,14 @@ impl Shape {
 
     /// Whether it has one part, and fits wherever something that is at least as large does.
     pub(crate) fn is_plain(&self) -> bool {
+        !self.is_particular() && self.is_monotonic()
+    }
+
+    /// The same, among shapes that have the same particulars.
+    pub(crate) fn is_monotonic(&self) -> bool {
         let [part] = &self.parts[..] else { return false };
-        !part.is_particular
-            && self.filtering.is_none()
+        self.filtering.is_none()
+            && part.is_particular == self.particulars.is_some()
             && part.devices.iter().all(|&(_, count, share)| count == 1 || share == WHOLE_DEVICE)
             && self.request.as_ref().is_some_and(|it| it.within().or(it.spread_over()).is_none())
     }

@@ -68,6 +68,7 @@ impl Shapes {
         self.known.shrink_to_fit();
         self.kept = self.known.len();
         let parts = self.known.values().flat_map(|shape| &shape.parts);
+        cluster.particulars.retain(&self.known.values().filter_map(|it| it.particulars).collect());
         cluster.retain_selectors(&parts.map(|part| part.selector).collect());
     }
 }
