@@ -216,23 +216,42 @@ plant "scheduler: a job that hides those behind it" preempt/timers.rs \
     'due.dedup();' 'due.truncate(1);' \
     scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests
 plant "scheduler: a preemptor's port that others may take" preempt/nominations.rs \
-    'rivals.shut_out_of(pool)' 'rivals.shut_out_of(pool).filter(|_| false)' \
+    'in &moves.stuck {' 'in &moves.stuck[..0] {' \
     scheduler preemption::nobody_takes_the_port_or_device_that_a_preemptor_counts_on
-plant "scheduler: a preemptor that takes another's port" preempt/nominees.rs \
-    'filter(|_| has_moved)' 'filter(|_| has_moved && false)' \
-    scheduler promises::no_victim_stops_in_vain_when_preemptors_share_a_pool
+crowd=preemptors::no_victim_stops_in_vain_and_no_preemptor_is_overlooked
+plant "scheduler: a preemptor that takes another's port" cycle/handover.rs \
+    'if moves.stuck.is_empty()' 'if true' \
+    scheduler "$crowd"
+plant "scheduler: a preemptor that moves into another's room" cycle/handover.rs \
+    '&& !is_contested(pool)' '&& (!is_contested(pool) || true)' \
+    scheduler "$crowd"
 plant "scheduler: preemptors that wait for each other's victims" cycle/handover.rs \
-    'waiting.len() > 1' 'waiting.is_empty()' \
-    scheduler promises::no_victim_stops_in_vain_when_preemptors_share_a_pool
+    'hand_over(job, &stopped)' 'hand_over(job, &stopped[..0])' \
+    scheduler "$crowd"
+plant "scheduler: preemptors that count on the same device" preempt/trial.rs \
+    'it.add_devices(&mut balance.demand)' 'it.add_devices(&mut balance.demand.clone())' \
+    scheduler "$crowd"
+plant "scheduler: a preemptor that counts on a reprieved victim" cycle/handover.rs \
+    'doubted.pop_first()' 'doubted.pop_first().filter(|_| false)' \
+    scheduler preemptors::no_preemptor_goes_on_counting_on_a_reprieved_victim
 plant "scheduler: priorities that do no harm" preempt/candidates.rs \
     'unpreemptible, priority }' 'unpreemptible, priority: 0 }' \
     scheduler promises::a_guarantee_comes_back_with_the_least_harm_and_preemption_rests
 plant "scheduler: a search that ignores the changed pools" cycle/backfill.rs \
-    '|| rooms.admit(need))' '|| rooms.admit(need) || true)' \
+    '|| rooms.admit(cache, need))' '|| rooms.admit(cache, need) || true)' \
     scheduler promises::a_pass_tries_no_more_jobs_when_more_wait
 plant "scheduler: a search that ignores what holders keep of a limit" reserve/limits.rs \
-    '(!self.is_for_waiters_only ||' '(false ||' \
+    'Counted::All => true' 'Counted::All => false' \
     scheduler promises::a_pass_does_not_visit_the_jobs_that_a_reservation_keeps_out_of_a_maximum
+plant "scheduler: jobs that are tried though their port is taken" reserve/rooms.rs \
+    'self.may_have(cache, key, at)' 'self.may_have(cache, key, at) || true' \
+    scheduler promises::a_pass_tries_few_jobs_that_a_label_or_a_port_keeps_from_a_pool
+plant "scheduler: a pinned job that misses its pool's room" cycle/backfill.rs \
+    'unblock_pinned(|_, _| true)' 'unblock_pinned(|_, _| false)' \
+    scheduler tests::reference::pinned_jobs_start_in_the_order_of_the_reference
+plant "scheduler: a pinned job that is never first in line" cycle/schedule.rs \
+    'pool: Some(pool)' 'pool: None' \
+    scheduler starvation::each_of_many_hosts_is_kept_for_the_large_job_that_is_pinned_to_it
 plant "scheduler: gangs that are refused one by one" reserve/refusals.rs \
     '!it.admits(need)' '!it.admits(need) && false' \
     scheduler promises::a_pass_tries_few_of_many_unlike_gangs

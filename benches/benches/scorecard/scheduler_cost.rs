@@ -11,6 +11,7 @@ use fastrand::Rng;
 
 const ONE_STEP: f64 = 1.0 / 3.0;
 const TEN_TIMES: f64 = 0.05;
+const RACKS: usize = 100;
 
 pub(crate) fn rows(card: &mut Card) {
     card.row("scheduler-cost/victims", TEN_TIMES, || whole(80, victims));
@@ -18,6 +19,10 @@ pub(crate) fn rows(card: &mut Card) {
     card.row("scheduler-cost/backfill", TEN_TIMES, || whole(100, backfill));
     card.row("scheduler-cost/shares", ONE_STEP, || step(2_000, Churn::shares));
     card.row("scheduler-cost/pinned", ONE_STEP, || step(200, Churn::pinned));
+    card.row("scheduler-cost/pinned-queues", ONE_STEP, || step(200, Churn::pinned_queues));
+    card.row("scheduler-cost/racks", ONE_STEP, || step(200, Churn::racks));
+    card.row("scheduler-cost/ports", ONE_STEP, || step(200, Churn::ports));
+    card.row("scheduler-cost/elastic", ONE_STEP, || step(200, Churn::elastic));
     card.row("scheduler-cost/gangs", ONE_STEP, || step(1_000, Churn::gangs));
     card.row("scheduler-cost/users", ONE_STEP, || step(200, |it| Churn::users(it, 16)));
     card.row("scheduler-cost/users-at-max", ONE_STEP, || step(200, |it| Churn::users(it, 10)));
@@ -42,8 +47,9 @@ fn step(size: usize, build: fn(usize) -> Churn) -> Row {
 
 fn cluster(nodes: usize, capacity: &str) -> Engine {
     let engine = Engine::builder().build().unwrap();
-    for node in (0..nodes).map(|node| node.to_string()) {
-        engine.add_pool(&node, PoolSpec::new(capacity).label("host", &node)).unwrap();
+    for node in 0..nodes {
+        let spec = PoolSpec::new(capacity).label("host", node.to_string());
+        engine.add_pool(&node.to_string(), spec.label("rack", (node % RACKS).to_string())).unwrap();
     }
     engine
 }
@@ -143,6 +149,38 @@ impl Churn {
         Self::new(&engine, 10 * nodes, |at, _| {
             job(engine.request().take("cpu", 2).label("host", &(at % nodes).to_string()))
         })
+    }
+
+    /// Twenty jobs of unlike sizes for each node, which `finish` makes of a request.
+    fn unlike(nodes: usize, finish: impl Fn(RequestBuilder<'_>, &mut Rng) -> Job) -> Self {
+        let engine = cluster(nodes, "cpu:16; memory:64Gi; ports:[1-100]");
+        Self::new(&engine, 20 * nodes, |_, random| {
+            let request = engine.request().take("cpu", random.u64(1..=12));
+            let job = finish(request.take("memory", random.u64(1..=48) << 30), random);
+            job.estimate(Duration::from_secs(random.u64(60..86_400)))
+        })
+    }
+
+    fn pinned_queues(nodes: usize) -> Self {
+        Self::unlike(nodes, |request, random| {
+            let job = job(request.label("host", &random.usize(..nodes).to_string()));
+            job.queue(format!("q{}", random.usize(..nodes / 3)))
+        })
+    }
+
+    fn racks(nodes: usize) -> Self {
+        Self::unlike(nodes, |it, random| job(it.label("rack", &random.usize(..RACKS).to_string())))
+    }
+
+    fn ports(nodes: usize) -> Self {
+        Self::unlike(nodes, |request, random| {
+            let port = random.u32(1..=3);
+            job(request.exact("ports", port..=port))
+        })
+    }
+
+    fn elastic(nodes: usize) -> Self {
+        Self::unlike(nodes, |it, random| job(it.members_between(1, random.usize(1..=4))))
     }
 
     fn gangs(count: usize) -> Self {

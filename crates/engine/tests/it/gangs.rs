@@ -114,6 +114,23 @@ fn a_search_that_is_cut_short_says_so() {
 }
 
 #[test]
+fn shares_of_named_devices_leave_the_search_its_steps() {
+    let engine = Engine::builder().build().unwrap();
+    engine.add_pool("node", PoolSpec::new("gpu:8").device_memory("gpu", "80Gi")).unwrap();
+    let share = |amount: &str| engine.request().take("gpu", amount);
+    for device in 2..8 {
+        let request = share(&format!("0.7{device}")).devices("gpu", [device]);
+        engine.claim(&request.build().unwrap()).try_grant().unwrap();
+    }
+    // The search first puts both of these on one device, and must then back out of all the named ones.
+    let fours = share("0.4").device_memory("gpu", "1Gi").members(2);
+    let named = (0..24).map(|at| share("0.01").devices("gpu", [2 + at % 6]));
+    let members = [fours].into_iter().chain(named).chain([share("0.3").members(4)]);
+    let members = Vec::from_iter(members.map(|it| it.build().unwrap()));
+    assert!(engine.try_allocate(&gang(&engine, &members, false)).is_ok());
+}
+
+#[test]
 fn a_search_that_cannot_vary_the_ids_is_not_certain_either() {
     let (engine, _) = cluster(["ports:[1-2, 4-5, 7-8]"]);
     let run = |length| engine.request().run("ports", length).build().unwrap();

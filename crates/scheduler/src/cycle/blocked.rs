@@ -22,6 +22,7 @@ impl Cycle {
         };
         if !agenda.is_dirty {
             self.unblock_overlooked(Some(refusals).filter(|_| bound == Bound::Everybody));
+            self.elastic.note_changed(self.cache.cluster.changed());
             self.cache.cluster.clear_changed();
         }
         let Self { cache, backlog, .. } = self;

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use apportion_engine::LeaseId;
+use apportion_engine::{LeaseId, RefusalKind};
+use foldhash::HashSet;
 
 use super::Cycle;
 use super::place::Turn;
@@ -25,6 +26,9 @@ pub(super) struct Elastic {
     growing: BTreeSet<JobKey>,
     /// Whether there may be room that they have not tried.
     has_room: bool,
+    /// Those that no pool had room for, and the pools that have changed since they last grew.
+    refused: HashSet<JobKey>,
+    changed: BTreeSet<usize>,
 }
 
 impl Elastic {
@@ -46,6 +50,27 @@ impl Elastic {
 
     pub(super) fn note_room(&mut self, has_room: bool) {
         self.has_room |= has_room;
+    }
+
+    #[inline]
+    pub(super) fn note_changed(&mut self, pools: &[usize]) {
+        if self.wants_room() {
+            self.has_room |= !pools.is_empty();
+            self.changed.extend(pools);
+        }
+    }
+
+    /// Has every gang try every pool again.
+    pub(super) fn retry_all(&mut self) {
+        self.has_room = true;
+        self.refused.clear();
+    }
+
+    /// Whether a gang might find room for a member. If it was refused, only the changed pools can have any.
+    fn is_worth_a_try(&self, cache: &Cache, gang: JobKey) -> bool {
+        let Some((member, _)) = &cache.jobs[gang].shape.growth else { return false };
+        let may_fit = |&pool: &usize| units::fits(&member.total, cache.cluster.at(pool).free());
+        !self.refused.contains(&gang) || self.changed.iter().any(may_fit)
     }
 
     #[inline]
@@ -85,17 +110,23 @@ impl Cycle {
             return;
         }
         let mut gangs: Vec<_> = self.elastic.growing.iter().copied().collect();
+        gangs.retain(|&gang| self.elastic.is_worth_a_try(&self.cache, gang));
         gangs
             .sort_by_key(|&gang| (self.elastic.members(gang).len(), self.cache.jobs[gang].arrival));
         let mut gangs = VecDeque::from(gangs);
         while let Some(gang) = gangs.pop_front() {
-            if self.add_member(gang) && self.elastic.growing.contains(&gang) {
+            if self.elastic.is_worth_a_try(&self.cache, gang)
+                && self.add_member(gang)
+                && self.elastic.growing.contains(&gang)
+            {
                 gangs.push_back(gang);
             }
         }
+        self.elastic.changed.clear();
     }
 
     fn add_member(&mut self, gang: JobKey) -> bool {
+        self.elastic.refused.remove(&gang);
         let record = &self.cache.jobs[gang];
         let Some(((shape, most), run)) = record.shape.growth.as_ref().zip(record.run.as_ref())
         else {
@@ -109,6 +140,8 @@ impl Cycle {
         });
         let peers = has_rules.then(|| self.elastic.members(gang).chain(run.leases.iter().copied()));
         let (peers, most): (Vec<_>, _) = (peers.into_iter().flatten().collect(), *most);
+        // Rules and filters can allow a pool that has not changed.
+        let goes_by_room = !has_rules && shape.filter().is_none();
         let member = self.cache.add_member(gang, Arc::clone(shape));
         if self.reservations.needs_planning(None) {
             self.reservations.plan_all(&mut self.cache, &mut self.backlog);
@@ -116,13 +149,19 @@ impl Cycle {
         let access = self.reservations.access(&self.cache, &self.backlog, member, Passing::Nobody);
         let is_allowed =
             self.cache.is_within_limits(member) && access.obstacle_under_limits().is_none();
-        let Some(granted) = is_allowed
-            .then(|| self.grant(member, Passing::Nobody, Turn::Later, &peers).ok())
-            .flatten()
-        else {
-            self.cache.remove(member);
-            return false;
-        };
+        let granted =
+            match is_allowed.then(|| self.grant(member, Passing::Nobody, Turn::Later, &peers)) {
+                Some(Ok(granted)) => granted,
+                refusal => {
+                    if goes_by_room
+                        && matches!(refusal, Some(Err(it)) if it.kind() == RefusalKind::NotNow)
+                    {
+                        self.elastic.refused.insert(gang);
+                    }
+                    self.cache.remove(member);
+                    return false;
+                }
+            };
         self.run(member, &granted);
         let grant = granted.first;
         self.elastic.add_member(gang, grant.id(), member, most);
@@ -138,6 +177,7 @@ impl Cycle {
     pub(super) fn end_members(&mut self, gang: JobKey) {
         if let Some(members) = self.elastic.members.remove(&gang) {
             self.elastic.growing.remove(&gang);
+            self.elastic.refused.remove(&gang);
             // By job, since the order of leases differs from run to run.
             let members: BTreeSet<_> = members.into_values().collect();
             members.into_iter().for_each(|member| self.end(member, End::Completed));

@@ -87,7 +87,7 @@ impl Cycle {
         self.reservations.enter_advances(&self.cache);
         self.nominations.enter_all(&mut self.cache, self.reservations.table_mut());
         waiting.into_iter().for_each(|job| self.line_up(job));
-        self.elastic.note_room(true);
+        self.elastic.retry_all();
         self.recorder.show(self.cache.queues.gauges());
         self.agenda.is_dirty = true;
     }

@@ -20,7 +20,7 @@ impl Cycle {
             .into_iter()
             .for_each(|it| reservations.review_limit(cache, backlog, it));
         let has_grown = std::mem::take(&mut agenda.has_grown);
-        self.elastic.note_room(has_grown || !cache.cluster.changed().is_empty());
+        self.elastic.note_room(has_grown);
         let (mut ready, mut refusals) =
             (reservations.begin_round(cache, backlog, has_grown), Refusals::default());
         let mut last_head = self.head.take();

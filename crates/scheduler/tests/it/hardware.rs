@@ -2,8 +2,10 @@
 
 use apportion_engine::{Kind, LeaseId, PoolSpec};
 use apportion_scheduler::{Event, Job, JobId, Order, QueueSpec};
+use fastrand::Rng;
 
 use crate::host::{Host, LONG, ORDERS};
+use crate::world::seeds;
 
 fn with_owner() -> Host {
     Host::new(Order::Fair, &[], [QueueSpec::new("owner").guaranteed("gpu", 8)])
@@ -135,6 +137,31 @@ fn an_elastic_gang_grows_into_idle_room_and_shrinks_before_anything_is_killed() 
         host.run_to(500);
         assert_eq!((host.engine.ledger().leases().count(), host.scheduler.running()), (1, 1));
     }
+}
+
+#[test]
+fn no_room_idles_that_an_elastic_gang_could_grow_into() {
+    let mut wanting = 0;
+    for (seed, order) in seeds().zip(ORDERS.into_iter().cycle()) {
+        let (mut host, mut random) = (Host::new(order, &["cpu:8"; 6], []), Rng::with_seed(seed));
+        let engine = host.engine.clone();
+        let cores = |count: u64| engine.request().take("cpu", count);
+        let gangs = [2, 3, 5].map(|size| {
+            let gang = cores(size).members_between(1, 9).build().unwrap();
+            (host.submit(Job::new(gang), LONG), cores(size).build().unwrap())
+        });
+        (0..12).for_each(|_| _ = host.load("a", 1, random.u64(1..=3), random.u64(1..25)));
+        for now in 0..25 {
+            host.run_to(now);
+            for (gang, member) in gangs.iter().filter(|_| host.scheduler.waiting() == 0) {
+                if host.scheduler.job(*gang).unwrap().leases().count() < 9 {
+                    assert!(engine.claim(member).dry_run().is_err(), "seed {seed} at {now}");
+                    wanting += 1;
+                }
+            }
+        }
+    }
+    assert!(wanting > 500, "{wanting}");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use apportion_scheduler::{
 
 use crate::deadlines::{NOTHING, by_priority, pass};
 use crate::host::{ORDERS, cluster, secs};
+use crate::preemptors::Crowd;
 use crate::properties::run_with;
 use crate::world::seeds;
 
@@ -127,6 +128,23 @@ fn waiting_jobs_keep_their_ids_and_places_even_if_no_pass_has_seen_them() {
     ]));
     scheduler.complete(scheduler.handle().job_id(2));
     assert_eq!(pass(&mut scheduler, 201), ["start job-4/1 on 0"]);
+}
+
+#[test]
+fn preemptors_that_share_a_pool_still_get_their_ports_and_devices() {
+    for seed in 0..5 * seeds().end {
+        let mut crowd = Crowd::new(seed);
+        let (nominated, mut store) =
+            (crowd.nominated(), Store(crowd.host.engine.journal(), Vec::new()));
+        let builder = store.crash(&mut crowd.host.scheduler).queues(crowd.queues.clone());
+        crowd.host.scheduler = builder.build().unwrap();
+        crowd.host.engine = store.0.engine().clone();
+        crowd.host.victims.clear();
+        crowd.host.pass();
+        assert!(crowd.nominated().is_superset(&nominated), "seed {seed}");
+        crowd.host.others.clear();
+        crowd.stop_victims(seed, |_| None);
+    }
 }
 
 #[test]

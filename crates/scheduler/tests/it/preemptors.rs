@@ -10,8 +10,9 @@ use crate::host::{Host, LONG};
 use crate::world::seeds;
 
 /// Full pools, and the jobs of a queue that is guaranteed most of them.
-struct Crowd {
-    host: Host,
+pub(crate) struct Crowd {
+    pub(crate) host: Host,
+    pub(crate) queues: QueueConfig,
     random: Rng,
     scale: u32,
     owners: BTreeMap<JobId, Request>,
@@ -19,7 +20,7 @@ struct Crowd {
 
 impl Crowd {
     /// A large one has dozens of preemptors on a single pool.
-    fn new(seed: u64) -> Self {
+    pub(crate) fn new(seed: u64) -> Self {
         let (pools, scale) = if seed % 5 == 4 { (1, 8) } else { (2, 1) };
         let engine = Engine::builder().max_devices(32).build().unwrap();
         let capacity = format!("cpu:{}; gpu:{}; ports:[1-{}]", 8 * scale, 4 * scale, 6 * scale);
@@ -32,8 +33,10 @@ impl Crowd {
             .map(|it| QueueSpec::new(it).guaranteed("cpu", 7 * size).guaranteed("gpu", 4 * size));
         let parent = if seed.is_multiple_of(3) { parent.max("cpu", 7 * size) } else { parent };
         let queues = QueueConfig::new([parent, owner, QueueSpec::new("p.a")]).unwrap();
-        let host = Host::of(&engine, Scheduler::builder(&engine).queues(queues).build().unwrap());
-        let mut crowd = Self { host, random: Rng::with_seed(seed), scale, owners: BTreeMap::new() };
+        let host =
+            Host::of(&engine, Scheduler::builder(&engine).queues(queues.clone()).build().unwrap());
+        let mut crowd =
+            Self { host, queues, random: Rng::with_seed(seed), scale, owners: BTreeMap::new() };
         (0..10 * size).for_each(|_| _ = crowd.submit("p.a"));
         crowd.host.pass();
         crowd.owners = (0..3 * size).map(|_| crowd.submit("p.owner")).collect();
@@ -63,14 +66,18 @@ impl Crowd {
         (host.submit(Job::new(request.clone()).queue(queue), LONG), request)
     }
 
-    fn nominated(&self) -> BTreeSet<JobId> {
-        let reason = |&job: &JobId| self.host.scheduler.job(job)?.reason();
+    pub(crate) fn nominated(&self) -> BTreeSet<JobId> {
+        let reason = |&job: &JobId| self.host.scheduler.job(self.host.own(job))?.reason();
         let is_nominated = |job: &JobId| matches!(reason(job), Some(Reason::Victims));
         self.owners.keys().copied().filter(is_nominated).collect()
     }
 
     /// Has the victims stop one by one, while `meddle` does what it likes. Returns how many were reprieved.
-    fn stop_victims(&mut self, seed: u64, meddle: impl Fn(&mut Self) -> Option<JobId>) -> usize {
+    pub(crate) fn stop_victims(
+        &mut self,
+        seed: u64,
+        meddle: impl Fn(&mut Self) -> Option<JobId>,
+    ) -> usize {
         let (mut stopping, mut reprieves) = (std::mem::take(&mut self.host.victims), 0);
         while !stopping.is_empty() {
             let (mut nominated, before) = (self.nominated(), reprieves);
