@@ -230,7 +230,7 @@ plant "scheduler: preemptors that wait for each other's victims" cycle/handover.
     scheduler "$crowd"
 plant "scheduler: preemptors that count on the same device" preempt/trial.rs \
     'it.add_devices(&mut balance.demand)' 'it.add_devices(&mut balance.demand.clone())' \
-    scheduler "$crowd"
+    scheduler preemptors::hundreds_of_shares_take_back_one_node_together
 plant "scheduler: a preemptor that counts on a reprieved victim" cycle/handover.rs \
     'doubted.pop_first()' 'doubted.pop_first().filter(|_| false)' \
     scheduler preemptors::no_preemptor_goes_on_counting_on_a_reprieved_victim
@@ -245,6 +245,9 @@ plant "scheduler: a search that ignores what holders keep of a limit" reserve/li
     scheduler promises::a_pass_does_not_visit_the_jobs_that_a_reservation_keeps_out_of_a_maximum
 plant "scheduler: jobs that are tried though their port is taken" reserve/rooms.rs \
     'self.may_have(cache, key, at)' 'self.may_have(cache, key, at) || true' \
+    scheduler promises::a_pass_tries_few_jobs_that_a_label_or_a_port_keeps_from_a_pool
+plant "scheduler: racks that are known only by their first and last pool" cache/cluster/selectors.rs \
+    '1 << (8 + key.index() % 56)' '1 << 8' \
     scheduler promises::a_pass_tries_few_jobs_that_a_label_or_a_port_keeps_from_a_pool
 plant "scheduler: a pinned job that misses its pool's room" cycle/backfill.rs \
     'unblock_pinned(|_, _| true)' 'unblock_pinned(|_, _| false)' \

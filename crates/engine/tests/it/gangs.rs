@@ -120,7 +120,7 @@ fn shares_of_named_devices_leave_the_search_its_steps() {
     let share = |amount: &str| engine.request().take("gpu", amount);
     for device in 2..8 {
         let request = share(&format!("0.7{device}")).devices("gpu", [device]);
-        engine.claim(&request.build().unwrap()).try_grant().unwrap();
+        let _ = engine.claim(&request.build().unwrap()).try_grant().unwrap();
     }
     // The search first puts both of these on one device, and must then back out of all the named ones.
     let fours = share("0.4").device_memory("gpu", "1Gi").members(2);

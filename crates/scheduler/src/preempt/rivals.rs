@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use apportion_engine::{Placement, PoolId};
 
-use super::assignment::{Assignment, Moves, Nominees};
+use super::assignment::{Assignment, Assignments, Moves, Nominees};
 use super::nominations::Nominations;
 use crate::cache::Cache;
 use crate::model::keys::JobKey;
@@ -39,9 +39,11 @@ impl<'a> Rivals<'a> {
     /// or with nothing shown, by a lease that it has.
     pub(crate) fn make_way(&self, pools: &[PoolId], shown: Vec<Placement>) -> Moves {
         let (shape, mut moves) = (&self.cache.jobs[self.job].shape, Moves::default());
-        let taken = (!shown.is_empty())
-            .then(|| Assignment::all(&self.cache.engine, shape, pools, shown))
-            .unwrap_or_default();
+        let taken = if shown.is_empty() {
+            Assignments::new()
+        } else {
+            Assignment::all(&self.cache.engine, shape, pools, shown)
+        };
         for &pool in pools.iter().filter(|&&it| self.clash_on(it)).collect::<BTreeSet<_>>() {
             self.on(pool).rearrange(taken.get(&pool), &mut moves);
         }

@@ -15,14 +15,14 @@ use crate::model::keys::{Key, ParticularsKey};
 pub(crate) type Need = SmallVec<[u64; 20]>;
 
 pub(crate) const FLAGS: usize = 0;
-/// The fields of a [`Reach`], whose Bloom filter shares the lane of the flags. The last pool is inverted, so
-/// that it too merges by minimum.
+/// The selectors of its [`Reach`]. Their Bloom filter shares the lane of the flags.
 const BLOOM: u64 = !0xff;
 const BITS: usize = 1;
-const FIRST: usize = 3;
-const LAST: usize = 4;
 /// What it needs beyond amounts, as a number beside its complement. No union of two such looks like one.
 const PARTICULARS: usize = 2;
+/// The first and last pool of its [`Reach`]. The last is inverted, so that it too merges by minimum.
+const FIRST: usize = 3;
+const LAST: usize = 4;
 pub(crate) const ESTIMATE: usize = 5;
 pub(crate) const MEMBERS: usize = 6;
 const CHARGE: usize = 7;
