@@ -228,9 +228,9 @@ plant "scheduler: a preemptor that moves into another's room" cycle/handover.rs 
 plant "scheduler: preemptors that wait for each other's victims" cycle/handover.rs \
     'hand_over(job, &stopped)' 'hand_over(job, &stopped[..0])' \
     scheduler "$crowd"
-plant "scheduler: preemptors that count on the same device" preempt/trial.rs \
-    'it.add_devices(&mut balance.demand)' 'it.add_devices(&mut balance.demand.clone())' \
-    scheduler preemptors::hundreds_of_shares_take_back_one_node_together
+plant "scheduler: preemptors that count on the same device" preempt/assignment.rs \
+    'self.all.iter().map(|(_, it)| &it.pinned)' 'self.all.iter().map(|(_, it)| &it.pinned).take(0)' \
+    scheduler "$crowd"
 plant "scheduler: a preemptor that counts on a reprieved victim" cycle/handover.rs \
     'doubted.pop_first()' 'doubted.pop_first().filter(|_| false)' \
     scheduler preemptors::no_preemptor_goes_on_counting_on_a_reprieved_victim
@@ -248,7 +248,7 @@ plant "scheduler: jobs that are tried though their port is taken" reserve/rooms.
     scheduler promises::a_pass_tries_few_jobs_that_a_label_or_a_port_keeps_from_a_pool
 plant "scheduler: racks that are known only by their first and last pool" cache/cluster/selectors.rs \
     '1 << (8 + key.index() % 56)' '1 << 8' \
-    scheduler promises::a_pass_tries_few_jobs_that_a_label_or_a_port_keeps_from_a_pool
+    scheduler cache::cluster::selectors::tests::a_pool_meets_its_own_rack_and_few_others_that_lie_around_it
 plant "scheduler: a pinned job that misses its pool's room" cycle/backfill.rs \
     'unblock_pinned(|_, _| true)' 'unblock_pinned(|_, _| false)' \
     scheduler tests::reference::pinned_jobs_start_in_the_order_of_the_reference

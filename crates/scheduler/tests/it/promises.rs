@@ -241,7 +241,7 @@ fn a_pass_tries_few_jobs_that_a_label_or_a_port_keeps_from_a_pool() {
             host.submit(Job::new(request.build().unwrap()), random.u64(1..100));
         }
         let attempts = for_each_completion(&mut host, "attempt");
-        assert!(attempts < 4.0, "{attempts} attempts for each completion");
+        assert!(attempts < 3.0, "{attempts} attempts for each completion");
     }
 }
 

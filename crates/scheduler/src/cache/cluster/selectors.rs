@@ -133,3 +133,27 @@ impl Selectors {
         Reach { bits, bloom, first: pool as u64, last: pool as u64 }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use apportion_engine::Engine;
+
+    use super::*;
+
+    #[test]
+    fn a_pool_meets_its_own_rack_and_few_others_that_lie_around_it() {
+        let (engine, mut selectors) = (Engine::builder().build().unwrap(), Selectors::default());
+        selectors.update(999, None);
+        let add = |rack: u32| {
+            let request = engine.request().take("cpu", 1).label("rack", &rack.to_string());
+            let pools = (rack..1_000).step_by(200).collect();
+            selectors.add(request.build().unwrap().asks()[0].selector(), pools)
+        };
+        let racks = Vec::from_iter((0..200).map(add));
+        for pool in 0..1_000 {
+            let meets = |rack: &&_| selectors.reach(**rack).meets(selectors.reach_of_pool(pool));
+            let met = Vec::from_iter(racks.iter().filter(meets));
+            assert!(met.contains(&&racks[pool % 200]) && met.len() <= 3, "{pool}: {}", met.len());
+        }
+    }
+}
