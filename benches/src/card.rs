@@ -71,6 +71,7 @@ impl Card {
                 );
             }
             let verdict = if ratio >= target { "met " } else { "MISS" };
+            let target = (target * 1e3).round() / 1e3;
             println!(
                 "{id:<34} {ours:>12.2} {peer:>14.2} {unit:<7} {ratio:>12.2} {target:>9} {verdict}  {peer_name}"
             );

@@ -34,8 +34,9 @@ fn row(large: f64, small: f64, unit: &'static str) -> Row {
 }
 
 fn whole(size: usize, job: fn(usize) -> Duration) -> Row {
-    let time = |size| median((0..5).map(|_| job(size).as_nanos() as f64).collect());
-    row(time(10 * size), time(size), "ns")
+    let nanos = |size| job(size).as_nanos() as f64;
+    let (large, small) = (0..5).map(|_| (nanos(10 * size), nanos(size))).unzip();
+    row(median(large), median(small), "ns")
 }
 
 fn step(size: usize, build: fn(usize) -> Churn) -> Row {
