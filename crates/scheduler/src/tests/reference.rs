@@ -177,7 +177,9 @@ impl Reference<'_> {
         let firsts =
             children.filter_map(|it| Some((self.rank(it), self.first_below(it.path, jobs)?)));
         let own = own.min_by_key(|&job| (Reverse(self.world.priorities[&job]), job));
-        own.or(firsts.min().map(|(_, job)| job))
+        // Only queues that have never been served can tie, and then any of them may go first.
+        let first = firsts.map(|(rank, job)| (rank, self.later.first() != Some(&job), job)).min();
+        own.or(first.map(|(.., job)| job))
     }
 
     /// Under its guarantee, then by offset, then by dominant share over weight, then served longest ago.
@@ -306,7 +308,8 @@ fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
 
 #[test]
 fn pinned_jobs_start_in_the_order_of_the_reference() {
-    check(Work::Pinned, &[]);
+    // Two queues tie, and the older job of one has no room.
+    check(Work::Pinned, &[2847]);
 }
 
 #[test]
