@@ -245,6 +245,7 @@ impl Cycle {
                 &self.cache,
                 job,
                 pools,
+                &stored.assigned,
                 victims.keys().copied().collect(),
                 stored.needs_victims,
             );

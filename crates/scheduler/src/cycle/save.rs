@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use apportion_engine::journal::Journal;
-use apportion_engine::{LeaseId, Term};
+use apportion_engine::{LeaseId, Request, Term};
 use serde::{Deserialize, Serialize};
 
 use super::deadlines::Awaited;
@@ -111,13 +111,18 @@ impl Cycle {
             (Some(self.reservations.revision()), next_id.number);
     }
 
+    fn terms_of(&self, request: &Request) -> Option<Vec<Term>> {
+        let mut terms = self.cache.engine.terms_of(request).ok()?;
+        // The job names the same queue, which a new scheduler may have yet to create.
+        terms.retain(|it| !matches!(it, Term::Queue(_)));
+        Some(terms)
+    }
+
     fn stored_job(&self, job: JobKey) -> StoredJob {
         let Record { details, shape, arrival, since, is_protected, attempt, run, .. } =
             &self.cache.jobs[job];
-        let terms = shape.whole_request().and_then(|it| self.cache.engine.terms_of(it).ok());
-        let (lacks_request, mut terms) = (terms.is_none(), terms.unwrap_or_default());
-        // The job names the same queue, which a new scheduler may have yet to create.
-        terms.retain(|it| !matches!(it, Term::Queue(_)));
+        let terms = shape.whole_request().and_then(|it| self.terms_of(it));
+        let (lacks_request, terms) = (terms.is_none(), terms.unwrap_or_default());
         let run = run.as_ref().map(|run| {
             let mut members: Vec<_> = self.elastic.members(job).collect();
             members.sort_by_key(|&lease| {
@@ -152,6 +157,7 @@ impl Cycle {
                 answer: self.nominations.answer_of(victim),
             }
         };
+        let assigned = nomination.as_assigned(&self.cache).and_then(|it| self.terms_of(&it));
         StoredNomination {
             job: self.cache.jobs[nomination.preemptor].id.number,
             pools: nomination
@@ -159,6 +165,7 @@ impl Cycle {
                 .iter()
                 .filter_map(|&it| self.cache.engine.pool_name(it))
                 .collect(),
+            assigned: assigned.unwrap_or_default(),
             needs_victims: nomination.needs_victims,
             victims: nomination.victims.iter().map(victim).collect(),
         }

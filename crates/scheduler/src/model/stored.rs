@@ -87,6 +87,9 @@ pub(crate) struct StoredNomination {
     pub(crate) job: u64,
     /// One for each member.
     pub(crate) pools: Vec<String>,
+    /// A request for the very devices and ids that it is to have, if it needs any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) assigned: Vec<Term>,
     pub(crate) needs_victims: bool,
     pub(crate) victims: Vec<StoredVictim>,
 }

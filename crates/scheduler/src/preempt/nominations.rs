@@ -227,20 +227,26 @@ impl Nominations {
 }
 
 impl Nomination {
-    /// One that an earlier scheduler made. Its devices and ids are chosen in the search for a
-    /// [misfit](Nominations::misfit).
+    /// One that an earlier scheduler made. If it cannot have the devices and ids that it was `assigned`, others
+    /// are chosen in the search for a [misfit](Nominations::misfit).
     #[cfg(feature = "journal")]
     pub(crate) fn resumed(
         cache: &Cache,
         preemptor: JobKey,
         pools: Pools,
+        assigned: &[apportion_engine::Term],
         victims: Vec<JobKey>,
         needs_victims: bool,
     ) -> Self {
-        let shape = &cache.jobs[preemptor].shape;
+        let (engine, shape) = (&cache.engine, &cache.jobs[preemptor].shape);
         let itemized = if shape.is_simple { &[] } else { &pools[..] };
+        // The request leaves no choice, so a dry run on emptied pools only turns it into placements.
+        let leases = cache.leases_on(itemized, |_| true);
+        let request = engine.request().terms(assigned).build().ok();
+        let shown = request.and_then(|it| engine.claim(&it).evicting(&leases).dry_run().ok());
+        let shown = shown.filter(|all| all.iter().map(|it| it.pool()).eq(itemized.iter().copied()));
         let assignments =
-            super::assignment::Assignment::all(&cache.engine, shape, itemized, Vec::new());
+            super::assignment::Assignment::all(engine, shape, itemized, shown.unwrap_or_default());
         Self { preemptor, pools, assignments, victims, needs_victims }
     }
 

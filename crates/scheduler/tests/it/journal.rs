@@ -132,7 +132,8 @@ fn waiting_jobs_keep_their_ids_and_places_even_if_no_pass_has_seen_them() {
 
 #[test]
 fn preemptors_that_share_a_pool_still_get_their_ports_and_devices() {
-    for seed in 0..5 * seeds().end {
+    // With the last seed, no new search finds an arrangement as good as the stored one.
+    for seed in (0..5 * seeds().end).chain([5554]) {
         let mut crowd = Crowd::new(seed);
         let (nominated, mut store) =
             (crowd.nominated(), Store(crowd.host.engine.journal(), Vec::new()));
