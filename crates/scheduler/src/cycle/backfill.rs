@@ -121,6 +121,7 @@ impl Cycle {
     }
 
     fn next_to_backfill(&mut self, backfill: &mut Backfill) -> Option<ClassKey> {
+        self.reservations.wake_lines(&mut self.backlog);
         let least = need::total(self.backlog.least(&self.cache)?);
         units::fits(least, self.cache.cluster.free()).then_some(())?;
         self.first(&mut |Self { cache, backlog, reservations, head, round, .. }| {

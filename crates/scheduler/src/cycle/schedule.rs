@@ -71,6 +71,7 @@ impl Cycle {
     ) -> Option<ClassKey> {
         let began = self.recorder.begin();
         let class = loop {
+            self.reservations.wake_lines(&mut self.backlog);
             match query(self) {
                 Some(Found::Short(class)) => {
                     // The pools that it gives up may serve a class that has had its turn.

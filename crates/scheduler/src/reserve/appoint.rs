@@ -74,7 +74,6 @@ impl Reservations {
     fn wait_for_pools(&mut self, cache: &mut Cache, backlog: &mut Backlog, class: ClassKey) {
         let limits = self.holders.get_mut(class).and_then(|it| it.limits.take());
         limits.into_iter().for_each(|entry| self.table.remove(entry, &mut cache.cluster));
-        self.wake_lines(backlog);
         self.holders.file(class, &backlog.need(cache, class));
     }
 
@@ -105,7 +104,6 @@ impl Reservations {
             self.table.keep(entry, Site::Limit(limit)).need =
                 cache.accounts.charge_of(&cache.jobs[job]);
         }
-        self.wake_lines(backlog);
     }
 
     /// Acts on room that has come free under a limit.
@@ -168,7 +166,6 @@ impl Reservations {
             .chain(holder.entry)
             .for_each(|it| self.table.remove(it, &mut cache.cluster));
         self.vacant.extend(holder.origin);
-        self.wake_lines(backlog);
     }
 
     /// Dismisses a holder that no room can be kept for, so that the next in line can have some.
@@ -191,7 +188,9 @@ impl Reservations {
         std::iter::from_fn(next).take(count).for_each(|class| backlog.set_reservable(class, true));
     }
 
-    pub(super) fn wake_lines(&mut self, backlog: &mut Backlog) {
+    /// Wakes the lines under each limit where room has been given up. A search would pass over them.
+    #[inline]
+    pub(crate) fn wake_lines(&mut self, backlog: &mut Backlog) {
         std::iter::from_fn(|| self.table.pop_freed_limit()).for_each(|limit| backlog.wake(limit));
     }
 
@@ -227,7 +226,6 @@ impl Reservations {
             let Some(class) = self.holders.due_for_review(cache.now()) else { break };
             self.make_stale(cache, class);
         }
-        self.wake_lines(backlog);
         let mut ready = std::mem::take(&mut self.ready);
         if self.holders.len() > 0 && !cache.cluster.changed().is_empty() {
             let rooms = Rooms::new(cache, None);

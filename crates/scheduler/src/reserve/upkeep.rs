@@ -172,7 +172,6 @@ impl Reservations {
             }
             self.holders.set_plan(class, plan, entry);
         }
-        self.wake_lines(backlog);
     }
 
     fn renew(&self, cache: &Cache, backlog: &Backlog, job: JobKey, plan: &mut Plan) {

@@ -302,8 +302,9 @@ fn unlike_jobs_start_in_the_order_of_the_reference_and_reserved_times_are_true()
 
 #[test]
 fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
-    // A job waits for two limits, gives up its pools for a limit, or passes one that waits.
-    check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2351, 2636, 2827, 3536, 5066]);
+    // A job waits for two limits, gives up its pools for a limit, passes one that waits, or sleeps for a
+    // holder whose plan is upset.
+    check(Work::OfLimitedUsers, &[31, 56, 331, 686, 1323, 2351, 2636, 2827, 3536, 3871, 5066]);
 }
 
 #[test]
