@@ -309,6 +309,10 @@ impl Backlog {
             it.is_reservable = is_reservable;
             // It may now be the head.
             it.is_skipped &= !is_reservable;
+            // No search would find a pinned class that is blocked and not reservable, so it would lose its turn.
+            if !is_reservable && !it.listings.is_empty() {
+                self.set_blocked(class, false);
+            }
             self.mark(class, Stale::Need);
         }
     }
