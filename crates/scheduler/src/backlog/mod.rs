@@ -401,14 +401,20 @@ impl Backlog {
         if let (Stale::Rank, Some(ticket), Some(rank)) = (stale, class.ticket, rank) {
             self.tree.branches[line].index.rerank(ticket, rank);
         } else {
+            let (shape, was_unlisted) =
+                (&cache.jobs[class.first.1].shape, class.listings.is_empty());
+            if rank.is_some() {
+                self.pinned.put(key, &mut class.listings, &cache.cluster, shape);
+            }
+            // The lists and the indexes are compared with the changed pools at different times, so a class
+            // that moves between them might miss both.
+            if was_unlisted != class.listings.is_empty() && std::mem::take(&mut class.is_blocked) {
+                self.untried.push(key);
+            }
             let mut need = rank.map(|_| self.need(cache, key));
             let (class, index) = (&mut self.classes[key], &mut self.tree.branches[line].index);
-            if let Some(need) = &mut need {
-                let shape = &cache.jobs[class.first.1].shape;
-                self.pinned.put(key, &mut class.listings, &cache.cluster, shape);
-                if !class.listings.is_empty() {
-                    need::hide_pools(need);
-                }
+            if let Some(need) = need.as_mut().filter(|_| !class.listings.is_empty()) {
+                need::hide_pools(need);
             }
             index.put(&mut class.ticket, key.index(), rank.zip(need.as_deref()));
         }

@@ -309,8 +309,8 @@ fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
 
 #[test]
 fn pinned_jobs_start_in_the_order_of_the_reference() {
-    // Two queues tie, or a pinned job loses its reservation just as its pool has room.
-    check(Work::Pinned, &[2847, 8943]);
+    // Two queues tie, or a pinned job loses its reservation, or is listed, just as its pool has room.
+    check(Work::Pinned, &[2847, 8943, 10042]);
 }
 
 #[test]
