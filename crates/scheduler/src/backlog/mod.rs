@@ -60,6 +60,7 @@ struct Class {
     is_skipped: bool,
     is_reservable: bool,
     is_holder: bool,
+    is_ready: bool,
     /// Whether its app has had no other class beside it.
     is_apps_only: bool,
 }
@@ -148,6 +149,7 @@ impl Backlog {
         let flags = need::AWAKE
             | if class.is_reservable { need::RESERVABLE } else { 0 }
             | if class.is_holder { need::HOLDS } else { 0 }
+            | if class.is_ready { need::READY } else { 0 }
             | if class.is_blocked { need::BLOCKED } else { need::UNTRIED };
         let resources = self.tree.branches[class.line].index.resources();
         let (reach, starts_app) = (job.shape.reach(&cache.cluster), cache.accounts.starts_app(job));
@@ -198,6 +200,7 @@ impl Backlog {
             is_skipped: false,
             is_reservable: true,
             is_holder: false,
+            is_ready: false,
             is_apps_only: app.is_some() && sibling.is_none(),
         });
         self.by_key.insert(key, class);
@@ -322,6 +325,14 @@ impl Backlog {
         let is_limited = |it: &&mut Class| !cache.limits_of(it.first.1).is_empty();
         if let Some(it) = self.classes.get_mut(class).filter(is_limited) {
             it.is_holder = is_holder;
+            self.mark(class, Stale::Need);
+        }
+    }
+
+    /// Says whether a holder is owed a try, which every search then comes upon in its turn.
+    pub(crate) fn set_ready(&mut self, class: ClassKey, is_ready: bool) {
+        if let Some(it) = self.classes.get_mut(class).filter(|it| it.is_ready != is_ready) {
+            it.is_ready = is_ready;
             self.mark(class, Stale::Need);
         }
     }

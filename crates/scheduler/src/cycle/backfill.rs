@@ -45,10 +45,12 @@ impl Backfill {
         let (refusals, tests) = (&self.refusals, &self.tests);
         move |need| {
             tests.set(tests.get() + 1);
-            need[need::FLAGS] & need::AWAKE != 0
+            let is = |flag| need[need::FLAGS] & flag != 0;
+            let may_fit =
+                || (is(need::UNTRIED) || rooms.admit(cache, need)) && !refusals.cover(need);
+            is(need::AWAKE)
                 && units::fits(need::total(need), cache.cluster.free())
-                && (need[need::FLAGS] & need::UNTRIED != 0 || rooms.admit(cache, need))
-                && !refusals.cover(need)
+                && (is(need::READY) || may_fit())
         }
     }
 
@@ -61,10 +63,7 @@ impl Backfill {
         class: ClassKey,
     ) {
         self.ahead = Some(class);
-        // The room that it lacked may be kept for a holder that could start on it now.
-        let Some(job) = backlog.first_of(class).filter(|_| !reservations.has_ready()) else {
-            return;
-        };
+        let Some(job) = backlog.first_of(class) else { return };
         let (shape, table) = (&cache.jobs[job].shape, reservations.table());
         if shape.members > 1 && self.tests.get() > self.last_census + cache.cluster.len() {
             let binds = binds_behind(self.ahead, cache, backlog, reservations);
@@ -102,6 +101,7 @@ impl Cycle {
     pub(super) fn backfill(&mut self, ready: &mut VecDeque<ClassKey>) -> Option<Refusals> {
         self.round += 1;
         self.unblock_pinned(|_, _| true);
+        ready.iter().for_each(|&holder| self.backlog.set_ready(holder, true));
         let mut backfill = Backfill { ahead: self.head, ..Backfill::default() };
         while self.head.is_none_or(|head| self.backlog.is_reservable(head)) {
             let next = self.next_to_backfill(&mut backfill);

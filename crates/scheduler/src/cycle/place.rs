@@ -36,6 +36,7 @@ impl Cycle {
     /// Tries to start the first job of a class.
     pub(super) fn attempt(&mut self, class: ClassKey, turn: Turn) -> Outcome {
         let Some(job) = self.backlog.first_of(class) else { return Outcome::Gone };
+        self.backlog.set_ready(class, false);
         if !units::fits(&self.cache.jobs[job].shape.total, self.cache.cluster.free())
             || self.backlog.is_pinned_in_vain(&self.cache, class)
         {

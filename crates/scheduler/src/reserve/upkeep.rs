@@ -167,7 +167,7 @@ impl Reservations {
                     cache.accounts.charge_of(&cache.jobs[job]);
             }
             if prospect.is_certain && prospect.due == Some(cache.now()) {
-                backlog.set_blocked(class, false);
+                backlog.set_ready(class, true);
                 self.ready.push(class);
             }
             self.holders.set_plan(class, plan, entry);

@@ -309,8 +309,9 @@ fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
 
 #[test]
 fn pinned_jobs_start_in_the_order_of_the_reference() {
-    // Two queues tie, or a pinned job loses its reservation, or is listed, just as its pool has room.
-    check(Work::Pinned, &[2847, 8943, 10042]);
+    // Two queues tie; a pinned job loses its reservation, or is listed, just as its pool has room; or a
+    // holder has room, behind another that is outranked.
+    check(Work::Pinned, &[2847, 8943, 9551, 10042]);
 }
 
 #[test]

@@ -41,6 +41,8 @@ pub(crate) const HOLDS: u64 = 16;
 /// A gang whose members may share a pool, and one whose members may not.
 pub(crate) const PACKS: u64 = 32;
 pub(crate) const SPREADS: u64 = 64;
+/// A holder that is owed a try. What others have been refused says nothing about its own room.
+pub(crate) const READY: u64 = 128;
 
 const fn encode(number: u32) -> u64 {
     (number as u64) << 32 | !number as u64
