@@ -23,6 +23,8 @@ impl Cycle {
         self.elastic.note_room(has_grown);
         let (mut ready, mut refusals) =
             (reservations.begin_round(cache, backlog, has_grown), Refusals::default());
+        #[cfg(test)]
+        crate::tests::watch_firm(reservations.firm(cache, backlog).map(|(job, _)| job));
         let mut last_head = self.head.take();
         self.start_urgent();
         while !self.backlog.is_empty() {

@@ -105,7 +105,11 @@ impl Reservations {
     }
 
     /// The firm holders of pools, by seniority.
-    fn firm(&self, cache: &Cache, backlog: &Backlog) -> impl Iterator<Item = (JobId, &Plan)> {
+    pub(crate) fn firm(
+        &self,
+        cache: &Cache,
+        backlog: &Backlog,
+    ) -> impl Iterator<Item = (JobId, &Plan)> {
         let all = self
             .holders()
             .filter_map(|class| Some((self.holders.get(class)?, backlog.first_of(class)?)));

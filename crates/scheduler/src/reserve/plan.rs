@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const IDLE_LIMIT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Default)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     prospect: Option<Prospect>,
     /// When its pools were chosen. The jobs there that are older are in its way.
     tick: u64,

@@ -14,6 +14,12 @@ use crate::{Event, JobId, ReservationStatus};
 thread_local! {
     /// The reservations at each try of a job, with the last job that the pass had started by then.
     static SEEN: RefCell<Vec<(Option<JobId>, ReservationStatus)>> = RefCell::default();
+    /// The firm holders at the start of each round. The public list omits one that no room can be kept for.
+    static FIRM: RefCell<Vec<JobId>> = RefCell::default();
+}
+
+pub(crate) fn watch_firm(holders: impl Iterator<Item = JobId>) {
+    FIRM.with_borrow_mut(|firm| firm.extend(holders));
 }
 
 pub(crate) fn watch(events: &[Event], reservations: Vec<ReservationStatus>) {

@@ -2,16 +2,16 @@
 //! shares and the line from nothing, and asks the engine about every waiting job.
 //!
 //! Where a reservation lies is a guess about the future, with no one right answer. So the reference is
-//! told that, and checks that the job does fit there when it is due.
+//! told that, and which holders are firm. It checks that a job does fit there when it is due.
 
 use std::cmp::Reverse;
 
 use apportion_engine::{LeaseId, PoolId};
 use fastrand::Rng;
 
-use super::SEEN;
 use super::host::{LONG, ORDERS, secs};
 use super::world::{World, seeds};
+use super::{FIRM, SEEN};
 use crate::{Holder, JobId, Limit, Order, QueueSpec, ReservationStatus};
 
 const QUEUES: [&str; 5] = ["p", "p.a", "p.b", "c", "d"];
@@ -79,8 +79,9 @@ struct Reference<'a> {
     world: &'a World,
     order: Order,
     queues: &'a [Queue],
-    /// The reservations from before the pass, and those that may be in the way of a job.
-    before: &'a [ReservationStatus],
+    /// The holders that a release has not been enough for.
+    firm: &'a [JobId],
+    /// Those that may be in the way of a job.
     reservations: &'a [ReservationStatus],
     /// The jobs that had started by then, in order, and those that the pass went on to start.
     earlier: &'a [JobId],
@@ -105,7 +106,7 @@ impl Reference<'_> {
                 self.first(&waiting).filter(may_start)
             }
             // Shares change, so a job that has kept its room through a release goes out of turn.
-            Order::Fair if self.before.iter().any(|it| Some(holder(it)) == choice) => {
+            Order::Fair if choice.is_some_and(|it| self.firm.contains(&it)) => {
                 choice.filter(|it| waiting.contains(it))
             }
             _ => self.first(&Vec::from_iter(waiting.into_iter().filter(may_start))),
@@ -250,10 +251,11 @@ fn run(seed: u64, order: Order, work: Work) -> [usize; 2] {
         world.lose_a_node_sometimes();
         let from = world.host.starts.len();
         SEEN.take();
+        FIRM.take();
         world.host.pass();
         let (after, seen) = (Vec::from_iter(world.host.scheduler.reservations()), SEEN.take());
 
-        let (world, queues, to) = (&world, &queues, world.host.starts.len());
+        let (world, queues, firm, to) = (&world, &queues, &FIRM.take(), world.host.starts.len());
         for count in from..=to {
             let (earlier, later) = world.host.starts.split_at(count);
             // A job that was refused waits for the next round, even if that reservation has gone.
@@ -262,8 +264,7 @@ fn run(seed: u64, order: Order, work: Work) -> [usize; 2] {
                 [] => after.clone(),
                 _ => so_far.map(|it| &it.1).chain(before).cloned().collect(),
             };
-            let reference =
-                Reference { world, order, queues, before, reservations, earlier, later };
+            let reference = Reference { world, order, queues, firm, reservations, earlier, later };
             let choice = later.first().copied();
             assert_eq!(choice, reference.next(choice), "seed {seed}, {order:?} at {now}");
         }
@@ -310,8 +311,8 @@ fn jobs_of_limited_users_start_in_the_order_of_the_reference() {
 #[test]
 fn pinned_jobs_start_in_the_order_of_the_reference() {
     // Two queues tie; a pinned job loses its reservation, or is listed, just as its pool has room; or a
-    // holder has room, behind another that is outranked.
-    check(Work::Pinned, &[2847, 8943, 9551, 10042]);
+    // holder has room, behind another that is outranked or though none can be kept for it.
+    check(Work::Pinned, &[2847, 8943, 9551, 10042, 10121]);
 }
 
 #[test]
