@@ -121,10 +121,8 @@ impl Cycle {
     }
 
     fn next_to_backfill(&mut self, backfill: &mut Backfill) -> Option<ClassKey> {
-        self.reservations.wake_lines(&mut self.backlog);
-        let least = need::total(self.backlog.least(&self.cache)?);
-        units::fits(least, self.cache.cluster.free()).then_some(())?;
         self.first(&mut |Self { cache, backlog, reservations, head, round, .. }| {
+            units::fits(need::total(backlog.least(cache)?), cache.cluster.free()).then_some(())?;
             let admits = backfill.admits(cache, backlog, reservations);
             let query = Query {
                 admits,

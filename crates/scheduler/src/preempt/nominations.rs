@@ -239,14 +239,16 @@ impl Nomination {
         needs_victims: bool,
     ) -> Self {
         let (engine, shape) = (&cache.engine, &cache.jobs[preemptor].shape);
-        let itemized = if shape.is_simple { &[] } else { &pools[..] };
-        // The request leaves no choice, so a dry run on emptied pools only turns it into placements.
-        let leases = cache.leases_on(itemized, |_| true);
-        let request = engine.request().terms(assigned).build().ok();
-        let shown = request.and_then(|it| engine.claim(&it).evicting(&leases).dry_run().ok());
-        let shown = shown.filter(|all| all.iter().map(|it| it.pool()).eq(itemized.iter().copied()));
-        let assignments =
-            super::assignment::Assignment::all(engine, shape, itemized, shown.unwrap_or_default());
+        let assign = || {
+            // The request leaves no choice, so a dry run on emptied pools only turns it into placements.
+            let leases = cache.leases_on(&pools, |_| true);
+            let request = engine.request().terms(assigned).build().ok();
+            let shown = request.and_then(|it| engine.claim(&it).evicting(&leases).dry_run().ok());
+            let shown =
+                shown.filter(|all| all.iter().map(|it| it.pool()).eq(pools.iter().copied()));
+            super::assignment::Assignment::all(engine, shape, &pools, shown.unwrap_or_default())
+        };
+        let assignments = if shape.is_simple { Assignments::new() } else { assign() };
         Self { preemptor, pools, assignments, victims, needs_victims }
     }
 
