@@ -231,6 +231,9 @@ plant "scheduler: preemptors that wait for each other's victims" cycle/handover.
 plant "scheduler: preemptors that count on the same device" preempt/assignment.rs \
     'self.all.iter().map(|(_, it)| &it.pinned)' 'self.all.iter().map(|(_, it)| &it.pinned).take(0)' \
     scheduler "$crowd"
+plant "scheduler: victims that are chosen as if other preemptors took no device" preempt/trial.rs \
+    'it.add_devices(&mut balance.demand)' 'it.add_devices(&mut balance.demand.clone())' \
+    scheduler preemptors::a_share_does_not_count_on_the_device_that_is_being_freed_for_another
 plant "scheduler: a preemptor that counts on a reprieved victim" cycle/handover.rs \
     'doubted.pop_first()' 'doubted.pop_first().filter(|_| false)' \
     scheduler preemptors::no_preemptor_goes_on_counting_on_a_reprieved_victim
@@ -251,6 +254,9 @@ plant "scheduler: racks that are known only by their first and last pool" cache/
     scheduler cache::cluster::selectors::tests::a_pool_meets_its_own_rack_and_few_others_that_lie_around_it
 plant "scheduler: a pinned job that misses its pool's room" cycle/backfill.rs \
     'unblock_pinned(|_, _| true)' 'unblock_pinned(|_, _| false)' \
+    scheduler tests::reference::pinned_jobs_start_in_the_order_of_the_reference
+plant "scheduler: a holder that its own reservation hides" cycle/backfill.rs \
+    'is(need::READY) || may_fit()' 'may_fit()' \
     scheduler tests::reference::pinned_jobs_start_in_the_order_of_the_reference
 plant "scheduler: a pinned job that is never first in line" cycle/schedule.rs \
     'pool: Some(pool)' 'pool: None' \

@@ -200,3 +200,17 @@ fn the_next_preemptor_asks_again_for_the_victim_of_one_that_is_cancelled() {
     host.pass();
     assert_eq!(host.start_of(second), Some(30));
 }
+
+#[test]
+fn a_share_does_not_count_on_the_device_that_is_being_freed_for_another() {
+    let mut host = Host::new(Order::Fair, &["gpu:2"], [QueueSpec::new("b").guaranteed("gpu", 2)]);
+    let engine = host.engine.clone();
+    for (queue, share) in [("a", "0.7"), ("b", "0.6")] {
+        (0..2).for_each(|_| _ = host.submit(job(engine.request().take("gpu", share), queue), LONG));
+        host.pass();
+    }
+    host.obedient = false;
+    host.run_to(30);
+    // In all, one victim would leave enough for both.
+    assert_eq!(host.victims.len(), 2);
+}
