@@ -26,8 +26,8 @@ fail() {
 
 # plant NAME FILE OLD NEW SUITE TEST: OLD must occur once in FILE.
 plant() {
-    local name=$1 file=crates/engine/src/$2 old=$3 new=$4 package=apportion-$5-tests test=$6
-    [[ $5 != scheduler ]] || file=crates/scheduler/src/$2 package=apportion-scheduler
+    local name=$1 file=crates/engine/src/$2 old=$3 new=$4 package=apportion-$5-tests test=$6 features=
+    [[ $5 != scheduler ]] || file=crates/scheduler/src/$2 package=apportion-scheduler features=journal
     local word source output chosen=$((${#wanted[@]} == 0))
     for word in ${wanted[@]+"${wanted[@]}"}; do [[ $name != *"$word"* ]] || chosen=1; done
     ((chosen)) || return 0
@@ -39,7 +39,7 @@ plant() {
         return
     fi
     printf '%s\n' "${source%%"$old"*}$new${source#*"$old"}" >"$file"
-    if output=$(cargo test --locked --package "$package" --tests \
+    if output=$(cargo test --locked --package "$package" --features "$features" --tests \
         --config "profile.dev.package.$package.opt-level=0" \
         --config "profile.dev.package.$package.debug=false" \
         -- --exact "$test" --nocapture 2>&1); then
@@ -282,6 +282,9 @@ plant "scheduler: a reservation that binds a job ahead of its holder" cycle/back
 plant "scheduler: a job with no reservation that loses its turn" cycle/schedule.rs \
     '|| may_fit(need)' '|| may_fit(need) && false' \
     scheduler "$unlike"
+plant "scheduler: a preemptor's new devices that no record holds" preempt/nominations.rs \
+    'self.touch(job);' '' \
+    scheduler records::records_miss_no_change_among_preemptors
 
 echo "$((planted - failures)) of $planted planted bugs caught"
 ((planted > 0 && failures == 0))

@@ -507,6 +507,13 @@ impl Cache {
             .collect()
     }
 
+    /// Without its queue: the job names the same one, which a new scheduler may have yet to create.
+    pub(crate) fn terms_of(&self, request: &Request) -> Option<Vec<apportion_engine::Term>> {
+        let mut terms = self.engine.terms_of(request).ok()?;
+        terms.retain(|it| !matches!(it, apportion_engine::Term::Queue(_)));
+        Some(terms)
+    }
+
     /// In order. Those that have gone are left out.
     pub(crate) fn pools_named(&self, names: &[String]) -> Vec<usize> {
         let ids = names.iter().filter_map(|name| self.engine.pool_id(name));

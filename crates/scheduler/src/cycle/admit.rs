@@ -123,6 +123,7 @@ impl Cycle {
                 Ok(()) => {
                     self.reservations.challenge(&mut self.cache, &mut self.backlog, job);
                     self.backlog.insert(&self.cache, job);
+                    self.reservations.note_arrival(&self.backlog, job);
                     let Record { details, arrival, .. } = &self.cache.jobs[job];
                     if details.is_urgent {
                         self.urgent.insert((*arrival, job));

@@ -49,6 +49,10 @@ fn get<T: DeserializeOwned + Default>(journal: &Journal, key: &str) -> Result<T,
     journal.get(key).map_or_else(|| Ok(T::default()), |value| parse(key, value))
 }
 
+fn get_each<T: DeserializeOwned>(journal: &Journal, prefix: &str) -> Result<Vec<T>, ConfigError> {
+    journal.values(prefix).map(|(key, value)| parse(key, value)).collect()
+}
+
 impl Stored {
     pub(crate) fn read(journal: &Journal) -> Result<Self, ConfigError> {
         let version: u32 = get(journal, stored::FORMAT)?;
@@ -69,15 +73,32 @@ impl Stored {
         let mut jobs: Vec<(u64, StoredJob)> =
             journal.values(stored::JOBS).map(job).collect::<Result<_, _>>()?;
         jobs.sort_by_key(|(_, it)| it.arrival);
-        Ok(Self {
-            clocks,
-            jobs,
-            advances: get(journal, stored::ADVANCES)?,
-            holders: get(journal, stored::HOLDERS)?,
-            nominations: get(journal, stored::NOMINATIONS)?,
-            usage: get(journal, stored::USAGE)?,
-        })
+
+        let mut advances: stored::StoredAdvances = get(journal, stored::ADVANCE_LIST)?;
+        advances.all.extend(get_each(journal, stored::ADVANCES)?);
+        advances.all.sort_by_key(|it| it.id);
+        advances.next = advances.next.max(clocks.next_advance);
+
+        let mut holders: Vec<StoredHolder> = get(journal, stored::HOLDER_LIST)?;
+        holders.extend(get_each(journal, stored::HOLDERS)?);
+        holders.sort_by_key(|it| it.seniority);
+
+        let (nominations, usage) = (read_nominations(journal)?, get(journal, stored::USAGE)?);
+        Ok(Self { clocks, jobs, advances, holders, nominations, usage })
     }
+}
+
+fn read_nominations(journal: &Journal) -> Result<Vec<StoredNomination>, ConfigError> {
+    let mut all: Vec<StoredNomination> = get(journal, stored::NOMINATION_LIST)?;
+    all.extend(get_each(journal, stored::NOMINATIONS)?);
+    all.sort_by_key(|it| it.seniority);
+    let mut by_job: BTreeMap<_, _> = all.iter_mut().map(|it| (it.job, &mut it.victims)).collect();
+    for (key, value) in journal.values(stored::VICTIMS) {
+        let victim: StoredVictim = parse(key, value)?;
+        let victims = by_job.get_mut(&victim.preemptor);
+        victims.ok_or_else(|| fault(key, "its preemptor has no nomination"))?.push(victim);
+    }
+    Ok(all)
 }
 
 impl Cycle {
@@ -224,7 +245,7 @@ impl Cycle {
 
     /// The host is asked again about each victim that had not answered.
     fn nominate_again(&mut self, stored: &StoredNomination, id: impl Fn(u64) -> JobId) {
-        let find = |StoredVictim { job, member, answer }: &StoredVictim| {
+        let find = |StoredVictim { job, member, answer, .. }: &StoredVictim| {
             let job = self.cache.jobs.find(id(*job))?;
             let victim = member
                 .as_ref()

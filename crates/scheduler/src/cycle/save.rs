@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use apportion_engine::LeaseId;
 use apportion_engine::journal::Journal;
-use apportion_engine::{LeaseId, Request, Term};
 use serde::{Deserialize, Serialize};
 
 use super::deadlines::Awaited;
@@ -14,29 +14,21 @@ use crate::cache::{PastUsage, Record};
 use crate::model::job::JobId;
 use crate::model::job_spec::JobSpec;
 use crate::model::keys::JobKey;
-use crate::model::stored::{
-    self, StoredClocks, StoredJob, StoredNomination, StoredRun, StoredVictim,
-};
-use crate::preempt::Nomination;
+use crate::model::stored::{self, StoredClocks, StoredJob, StoredRun, Writer};
 
 /// What the last journal to be saved to has.
 #[derive(Default)]
 pub(super) struct Saved {
     journal: Option<u64>,
-    advances: Option<u64>,
     usage: Option<Duration>,
-    next_job: u64,
+    /// The next numbers for a job and for an advance reservation.
+    next: (u64, u64),
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct StoredUsage {
     pub(super) queues: BTreeMap<Arc<str>, PastUsage>,
     pub(super) users: Vec<(Arc<str>, Option<Arc<str>>, PastUsage)>,
-}
-
-/// Returns whether that changes it.
-fn put(journal: &mut Journal, key: &str, value: &impl Serialize) -> bool {
-    journal.set(key, serde_json::to_vec(value).expect("these types are plain JSON"))
 }
 
 impl Cycle {
@@ -57,33 +49,20 @@ impl Cycle {
         if !is_same_journal {
             self.saved = Saved { journal: Some(journal.id()), ..Saved::default() };
         }
-        let numbers =
-            self.cache.jobs.take_unrecorded().filter(|_| is_same_journal).unwrap_or_else(|| {
-                let old = journal
-                    .values(stored::JOBS)
-                    .filter_map(|(key, _)| key[stored::JOBS.len()..].parse().ok());
-                old.chain(self.cache.jobs.iter().map(|(_, it)| it.id.number))
-                    .collect::<std::collections::BTreeSet<_>>()
-                    .into_iter()
-                    .collect()
-            });
-
-        let mut is_news = put(journal, stored::FORMAT, &stored::VERSION);
-        for number in numbers {
-            let key = format!("{}{number}", stored::JOBS);
-            is_news |= match self.cache.jobs.find(JobId { number, ..next_id }) {
-                Some(job) => put(journal, &key, &self.stored_job(job)),
-                None => journal.remove(&key),
-            };
+        let mut writer = Writer::new(journal, is_same_journal);
+        if !is_same_journal {
+            writer.put(stored::FORMAT, &stored::VERSION);
+            for key in [stored::ADVANCE_LIST, stored::HOLDER_LIST, stored::NOMINATION_LIST] {
+                writer.remove(key);
+            }
         }
-        let (cache, backlog, reservations) = (&self.cache, &self.backlog, &self.reservations);
-        if self.saved.advances != Some(reservations.revision()) {
-            is_news |= put(journal, stored::ADVANCES, &reservations.stored_advances(cache));
-        }
-        is_news |= put(journal, stored::HOLDERS, &reservations.stored_holders(cache, backlog));
-        let nominations: Vec<_> =
-            self.nominations.iter().map(|it| self.stored_nomination(it)).collect();
-        is_news |= put(journal, stored::NOMINATIONS, &nominations);
+        let (marked, cache) = (self.cache.jobs.take_unrecorded(), &self.cache);
+        let all = cache.jobs.iter().filter(|(_, it)| it.gang.is_none()).map(|(_, it)| it.id.number);
+        writer.put_each(stored::JOBS, marked.as_deref(), all, |number| {
+            cache.jobs.find(JobId { number, ..next_id }).map(|job| self.stored_job(job))
+        });
+        self.reservations.save(cache, &self.backlog, &mut writer);
+        self.nominations.save(cache, &mut writer);
 
         // Past usage moves all the time, so it is stored only as often as the ranks that rest on it are renewed.
         let now = cache.now();
@@ -96,32 +75,21 @@ impl Cycle {
                 queues: cache.queues.past_usage(now),
                 users: cache.accounts.past_usage(now),
             };
-            is_news |= put(journal, stored::USAGE, &usage);
+            writer.put(stored::USAGE, &usage);
             self.saved.usage = Some(now);
         }
-        if is_news || self.saved.next_job != next_id.number {
-            let clocks = StoredClocks {
-                time: self.ranked_at.map(|_| now),
-                ticks: cache.ticks(),
-                next_job: next_id.number,
-            };
-            put(journal, stored::CLOCKS, &clocks);
+        let next = (next_id.number, self.reservations.next_advance());
+        if std::mem::replace(&mut self.saved.next, next) != next || writer.has_changed() {
+            let (time, (next_job, next_advance)) = (self.ranked_at.map(|_| now), next);
+            let clocks = StoredClocks { time, ticks: cache.ticks(), next_job, next_advance };
+            writer.put(stored::CLOCKS, &clocks);
         }
-        (self.saved.advances, self.saved.next_job) =
-            (Some(self.reservations.revision()), next_id.number);
-    }
-
-    fn terms_of(&self, request: &Request) -> Option<Vec<Term>> {
-        let mut terms = self.cache.engine.terms_of(request).ok()?;
-        // The job names the same queue, which a new scheduler may have yet to create.
-        terms.retain(|it| !matches!(it, Term::Queue(_)));
-        Some(terms)
     }
 
     fn stored_job(&self, job: JobKey) -> StoredJob {
         let Record { details, shape, arrival, since, is_protected, attempt, run, .. } =
             &self.cache.jobs[job];
-        let terms = shape.whole_request().and_then(|it| self.terms_of(it));
+        let terms = shape.whole_request().and_then(|it| self.cache.terms_of(it));
         let (lacks_request, terms) = (terms.is_none(), terms.unwrap_or_default());
         let run = run.as_ref().map(|run| {
             let mut members: Vec<_> = self.elastic.members(job).collect();
@@ -144,30 +112,6 @@ impl Cycle {
             attempt,
             protected,
             run,
-        }
-    }
-
-    fn stored_nomination(&self, nomination: &Nomination) -> StoredNomination {
-        let victim = |&victim: &JobKey| {
-            let record = &self.cache.jobs[victim];
-            let member = record.gang.and(record.leases().first()).map(LeaseId::to_string);
-            StoredVictim {
-                job: record.id.number,
-                member,
-                answer: self.nominations.answer_of(victim),
-            }
-        };
-        let assigned = nomination.as_assigned(&self.cache).and_then(|it| self.terms_of(&it));
-        StoredNomination {
-            job: self.cache.jobs[nomination.preemptor].id.number,
-            pools: nomination
-                .pools
-                .iter()
-                .filter_map(|&it| self.cache.engine.pool_name(it))
-                .collect(),
-            assigned: assigned.unwrap_or_default(),
-            needs_victims: nomination.needs_victims,
-            victims: nomination.victims.iter().map(victim).collect(),
         }
     }
 }

@@ -14,3 +14,4 @@ pub(crate) mod stamp;
 #[cfg(feature = "journal")]
 pub(crate) mod stored;
 pub(crate) mod units;
+pub(crate) mod unrecorded;

@@ -12,8 +12,11 @@ use super::assignment::{Assignments, Moves, Nominees};
 use super::rivals::Rivals;
 use crate::cache::{Cache, Pools};
 use crate::model::job::End;
-use crate::model::keys::{EntryKey, JobKey};
+use crate::model::keys::{EntryKey, JobKey, Key};
+#[cfg(feature = "journal")]
+use crate::model::stored::{self, StoredNomination, StoredVictim, Writer};
 use crate::model::units;
+use crate::model::unrecorded::Unrecorded;
 use crate::reserve::{Owner, Site, Table};
 
 pub(crate) struct Nomination {
@@ -43,6 +46,8 @@ pub(crate) struct Nominations {
     /// With the host's answer, once it has given one.
     by_victim: HashMap<JobKey, (u64, Option<End>)>,
     made: u64,
+    /// By the key of a preemptor or a victim.
+    unrecorded: Unrecorded,
 }
 
 impl Nominations {
@@ -109,6 +114,7 @@ impl Nominations {
 
     pub(crate) fn add(&mut self, cache: &mut Cache, table: &mut Table, nomination: Nomination) {
         self.made += 1;
+        nomination.victims.iter().chain([&nomination.preemptor]).for_each(|&job| self.touch(job));
         self.by_preemptor.insert(nomination.preemptor, self.made);
         self.by_victim.extend(nomination.victims.iter().map(|&victim| (victim, (self.made, None))));
         let (entry, stopping) = (nomination.enter(cache, table), nomination.victims.len());
@@ -142,6 +148,7 @@ impl Nominations {
         for (job, pool, assignment) in moves.assignments {
             let pending = self.all.get_mut(&self.by_preemptor[&job]).expect("it has a number");
             pending.nomination.assignments.insert(pool, assignment);
+            self.touch(job);
         }
     }
 
@@ -178,6 +185,7 @@ impl Nominations {
     /// Notes that a victim has stopped. Until its room changes hands, the host may still end it for good.
     pub(crate) fn answer(&mut self, victim: JobKey, end: End) {
         let Some((number, answer)) = self.by_victim.get_mut(&victim) else { return };
+        self.unrecorded.touch(victim.index() as u64);
         match answer {
             None => {
                 let pending = self.all.get_mut(number).expect("a victim has a nomination");
@@ -216,6 +224,7 @@ impl Nominations {
         let Some(number) = self.by_preemptor.remove(&preemptor) else { return Vec::new() };
         let Pending { nomination, entry, .. } = self.all.remove(&number).expect("it has a number");
         self.ready.remove(&number);
+        nomination.victims.iter().chain([&preemptor]).for_each(|&job| self.touch(job));
         table.remove(entry, &mut cache.cluster);
         cache.withdraw_promise(preemptor);
         let release = |victim| {
@@ -223,6 +232,43 @@ impl Nominations {
             (victim, self.by_victim.remove(&victim).and_then(|(_, answer)| answer))
         };
         nomination.victims.into_iter().map(release).collect()
+    }
+
+    fn touch(&mut self, job: JobKey) {
+        self.unrecorded.touch(job.index() as u64);
+    }
+}
+
+#[cfg(feature = "journal")]
+impl Nominations {
+    pub(crate) fn save(&mut self, cache: &Cache, writer: &mut Writer<'_>) {
+        let (marked, key) = (self.unrecorded.take(), |number| JobKey::new(number as usize));
+        let preemptors = self.by_preemptor.keys().map(|job| job.index() as u64);
+        writer.put_each(stored::NOMINATIONS, marked.as_deref(), preemptors, |job| {
+            let &seniority = self.by_preemptor.get(&key(job))?;
+            let nomination = &self.all[&seniority].nomination;
+            let pools = nomination.pools.iter().filter_map(|&it| cache.engine.pool_name(it));
+            let assigned = nomination.as_assigned(cache).and_then(|it| cache.terms_of(&it));
+            Some(StoredNomination {
+                job: cache.jobs[key(job)].id.number,
+                seniority,
+                pools: pools.collect(),
+                assigned: assigned.unwrap_or_default(),
+                needs_victims: nomination.needs_victims,
+                victims: Vec::new(),
+            })
+        });
+        let victims = self.by_victim.keys().map(|job| job.index() as u64);
+        writer.put_each(stored::VICTIMS, marked.as_deref(), victims, |job| {
+            let (number, answer) = self.by_victim.get(&key(job))?;
+            let record = &cache.jobs[key(job)];
+            Some(StoredVictim {
+                job: record.id.number,
+                member: record.gang.and(record.leases().first()).map(ToString::to_string),
+                preemptor: cache.jobs[self.all[number].nomination.preemptor].id.number,
+                answer: *answer,
+            })
+        });
     }
 }
 

@@ -15,8 +15,9 @@ use crate::config::path;
 use crate::model::keys::EntryKey;
 use crate::model::reservation::{Extent, Reservation, ReservationError, ReservationId};
 #[cfg(feature = "journal")]
-use crate::model::stored::{StoredAdvance, StoredAdvances};
+use crate::model::stored::{self, StoredAdvance, StoredAdvances, Writer};
 use crate::model::units::{self, UNLIMITED, Units};
+use crate::model::unrecorded::Unrecorded;
 
 struct Advance {
     time: Range<Duration>,
@@ -34,8 +35,7 @@ pub(super) struct Advances {
     /// The beginnings and ends that are still to come.
     moments: BTreeSet<(Duration, ReservationId)>,
     made: u64,
-    /// Counts the changes, so that a journal need not compare them all.
-    revision: u64,
+    unrecorded: Unrecorded,
 }
 
 impl Advances {
@@ -71,7 +71,7 @@ impl Advances {
         self.moments.extend([(advance.time.start, id), (advance.time.end, id)]);
         advance.enter(cache, table, id);
         self.all.insert(id, advance);
-        self.revision += 1;
+        self.unrecorded.add(id.0);
     }
 
     pub(super) fn remove(
@@ -81,7 +81,7 @@ impl Advances {
         id: ReservationId,
     ) -> bool {
         let Some(Advance { time, entry, .. }) = self.all.remove(&id) else { return false };
-        self.revision += 1;
+        self.unrecorded.remove(id.0);
         self.moments.remove(&(time.start, id));
         self.moments.remove(&(time.end, id));
         table.remove(entry, &mut cache.cluster);
@@ -125,7 +125,7 @@ impl Advances {
             advance.needs.retain(|_, (pool, _)| cache.cluster.pool(*pool).is_some());
             if advance.needs.len() < count {
                 table.remove(advance.entry, &mut cache.cluster);
-                self.revision += 1;
+                self.unrecorded.touch(id.0);
                 advance.place(cache, table, None);
                 advance.enter(cache, table, id);
             }
@@ -139,29 +139,21 @@ impl Advances {
 
 #[cfg(feature = "journal")]
 impl Advances {
-    pub(super) fn revision(&self) -> u64 {
-        self.revision
+    pub(super) fn next_id(&self) -> u64 {
+        self.made
     }
 
-    pub(super) fn to_stored(&self, cache: &Cache) -> StoredAdvances {
-        let store =
-            |(id, Advance { time, queue, shape, needs, .. }): (&ReservationId, &Advance)| {
-                let request =
-                    shape.as_ref().and_then(|it| cache.engine.terms_of(it.whole_request()?).ok());
-                // An amount that has lost the one pool that it names keeps nothing.
-                let pools = cache.pool_names(
-                    needs.keys().copied().filter(|_| shape.is_some() == request.is_some()),
-                );
-                StoredAdvance {
-                    id: id.0,
-                    from: time.start,
-                    until: time.end,
-                    queue: queue.clone(),
-                    request,
-                    pools,
-                }
-            };
-        StoredAdvances { next: self.made, all: self.all.iter().map(store).collect() }
+    pub(super) fn save(&mut self, cache: &Cache, writer: &mut Writer<'_>) {
+        let all = self.all.keys().map(|id| id.0);
+        writer.put_each(stored::ADVANCES, self.unrecorded.take().as_deref(), all, |id| {
+            let Advance { time, queue, shape, needs, .. } = self.all.get(&ReservationId(id))?;
+            let request =
+                shape.as_ref().and_then(|it| cache.engine.terms_of(it.whole_request()?).ok());
+            // An amount that has lost the one pool that it names keeps nothing.
+            let pools = needs.keys().copied().filter(|_| shape.is_some() == request.is_some());
+            let (pools, queue) = (cache.pool_names(pools), queue.clone());
+            Some(StoredAdvance { id, from: time.start, until: time.end, queue, request, pools })
+        });
     }
 
     pub(super) fn resume(&mut self, cache: &mut Cache, table: &mut Table, stored: StoredAdvances) {

@@ -146,6 +146,14 @@ impl Reservations {
         }
     }
 
+    /// Notes that a job has entered the backlog. At the front of a holder's class, it takes the room over.
+    #[inline]
+    pub(crate) fn note_arrival(&mut self, backlog: &Backlog, job: JobKey) {
+        if self.holders.len() > 0 {
+            backlog.class_of(job).into_iter().for_each(|class| self.holders.touch(class));
+        }
+    }
+
     /// Gives up whatever is kept for a job that is about to leave the backlog.
     #[inline]
     pub(crate) fn forget(&mut self, cache: &mut Cache, backlog: &mut Backlog, job: JobKey) {

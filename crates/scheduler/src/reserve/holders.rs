@@ -8,6 +8,7 @@ use crate::backlog::Backlog;
 use crate::backlog::index::{Index, Rank, Ticket};
 use crate::cache::Cache;
 use crate::model::keys::{ClassKey, EntryKey, Key};
+use crate::model::unrecorded::Unrecorded;
 
 #[derive(Default)]
 pub(super) struct Holder {
@@ -40,6 +41,8 @@ pub(super) struct Holders {
     reviews: BTreeSet<(Duration, ClassKey)>,
     alarms: BTreeSet<(Duration, ClassKey)>,
     appointed: u64,
+    /// By class.
+    unrecorded: Unrecorded,
 }
 
 impl Holders {
@@ -57,7 +60,18 @@ impl Holders {
     }
 
     pub(super) fn get_mut(&mut self, class: ClassKey) -> Option<&mut Holder> {
+        self.touch(class);
         self.all.get_mut(&class)
+    }
+
+    /// Has a class's holder, if any, stored again in the next record.
+    pub(super) fn touch(&mut self, class: ClassKey) {
+        self.unrecorded.touch(class.index() as u64);
+    }
+
+    #[cfg(feature = "journal")]
+    pub(super) fn take_unrecorded(&mut self) -> Option<Vec<u64>> {
+        self.unrecorded.take()
     }
 
     pub(super) fn index(&self) -> &Index {
@@ -72,6 +86,7 @@ impl Holders {
     ) -> &mut Holder {
         backlog.set_holder(cache, class, true);
         self.appointed += 1;
+        self.touch(class);
         self.all
             .entry(class)
             .or_insert_with(|| Holder { seniority: self.appointed, ..Holder::default() })
@@ -79,6 +94,7 @@ impl Holders {
 
     /// Has a holder wait for pools, with this need.
     pub(super) fn file(&mut self, class: ClassKey, need: &[u64]) {
+        self.touch(class);
         let Some(holder) = self.all.get_mut(&class) else { return };
         let rank = Rank { arrival: holder.seniority, ..Rank::default() };
         self.index.put(&mut holder.ticket, class.index(), Some((rank, need)));
@@ -87,6 +103,7 @@ impl Holders {
 
     pub(super) fn remove(&mut self, class: ClassKey) -> Option<Holder> {
         let mut holder = self.all.remove(&class)?;
+        self.touch(class);
         self.index.put(&mut holder.ticket, class.index(), None);
         self.stale.remove(&(holder.seniority, class));
         self.reviews.remove(&(holder.plan.review_at(), class));
@@ -110,6 +127,7 @@ impl Holders {
     }
 
     pub(super) fn set_plan(&mut self, class: ClassKey, plan: Plan, entry: EntryKey) {
+        self.touch(class);
         let Some(holder) = self.all.get_mut(&class) else { return };
         self.stale.remove(&(holder.seniority, class));
         self.reviews.insert((plan.review_at(), class));

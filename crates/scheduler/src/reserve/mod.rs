@@ -32,10 +32,10 @@ pub(crate) use self::table::{Balance, Entry, Owner, Site, Table};
 use crate::backlog::Backlog;
 use crate::cache::Cache;
 use crate::model::job::JobId;
-use crate::model::keys::{ClassKey, LimitKey, QueueKey};
+use crate::model::keys::{ClassKey, JobKey, LimitKey, QueueKey};
 use crate::model::reservation::{Reservation, ReservationError, ReservationId};
 #[cfg(feature = "journal")]
-use crate::model::stored::{StoredAdvances, StoredHolder};
+use crate::model::stored::{self, StoredAdvances, StoredHolder, Writer};
 
 #[derive(Default)]
 pub(crate) struct Reservations {
@@ -97,26 +97,19 @@ impl Reservations {
 
     /// Starts afresh for a new backlog. The firm holders [`resume`](Self::resume) once it is filled.
     pub(crate) fn suspend(&mut self, cache: &Cache, backlog: &Backlog) {
+        let mut firm: Vec<_> = self.holders().filter_map(|it| self.firm(backlog, it)).collect();
+        firm.sort_by_key(|(holder, _)| holder.seniority);
         let firm: Vec<_> =
-            self.firm(cache, backlog).map(|(job, plan)| (job, plan.clone())).collect();
+            firm.into_iter().map(|(it, job)| (cache.jobs[job].id, it.plan.clone())).collect();
         let mut old = std::mem::take(self);
         old.suspended.extend(firm);
         (self.suspended, self.advances) = (old.suspended, old.advances);
     }
 
-    /// The firm holders of pools, by seniority.
-    pub(crate) fn firm(
-        &self,
-        cache: &Cache,
-        backlog: &Backlog,
-    ) -> impl Iterator<Item = (JobId, &Plan)> {
-        let all = self
-            .holders()
-            .filter_map(|class| Some((self.holders.get(class)?, backlog.first_of(class)?)));
-        let mut firm: Vec<_> =
-            all.filter(|(holder, _)| holder.waits_for_pools() && holder.is_firm).collect();
-        firm.sort_by_key(|(holder, _)| holder.seniority);
-        firm.into_iter().map(|(holder, job)| (cache.jobs[job].id, &holder.plan))
+    /// A class's holder and its job, if it is a firm holder of pools.
+    fn firm(&self, backlog: &Backlog, class: ClassKey) -> Option<(&holders::Holder, JobKey)> {
+        let holder = self.holders.get(class).filter(|it| it.waits_for_pools() && it.is_firm)?;
+        Some((holder, backlog.first_of(class)?))
     }
 
     pub(crate) fn enter_advances(&mut self, cache: &Cache) {
@@ -184,27 +177,36 @@ impl Reservations {
 
 #[cfg(feature = "journal")]
 impl Reservations {
-    /// It changes whenever the advance reservations do.
-    pub(crate) fn revision(&self) -> u64 {
-        self.advances.revision()
+    pub(crate) fn next_advance(&self) -> u64 {
+        self.advances.next_id()
     }
 
-    pub(crate) fn stored_advances(&self, cache: &Cache) -> StoredAdvances {
-        self.advances.to_stored(cache)
-    }
+    /// Of the holders, only the firm ones are stored. The others are found again from the order alone.
+    pub(crate) fn save(&mut self, cache: &Cache, backlog: &Backlog, writer: &mut Writer<'_>) {
+        use crate::model::keys::Key;
 
-    /// The others are found again from the order alone.
-    pub(crate) fn stored_holders(&self, cache: &Cache, backlog: &Backlog) -> Vec<StoredHolder> {
-        let store = |(job, plan): (JobId, &Plan)| {
+        self.advances.save(cache, writer);
+        let store = |job: JobId, seniority, plan: &Plan| {
             let (pools, [moves, trims]) = plan.progress();
-            StoredHolder { job: job.number, pools: cache.pool_names(pools), moves, trims }
+            let pools = cache.pool_names(pools);
+            Some(StoredHolder { job: job.number, seniority, pools, moves, trims })
         };
-        self.suspended
-            .iter()
-            .map(|(job, plan)| (*job, plan))
-            .chain(self.firm(cache, backlog))
-            .map(store)
-            .collect()
+        if !self.suspended.is_empty() {
+            return writer.put_each(stored::HOLDERS, None, 0..self.suspended.len() as u64, |at| {
+                let (job, plan) = &self.suspended[at as usize];
+                store(*job, at, plan)
+            });
+        }
+        let (marked, all) = (self.holders.take_unrecorded(), self.holders.classes());
+        writer.put_each(
+            stored::HOLDERS,
+            marked.as_deref(),
+            all.map(|it| it.index() as u64),
+            |class| {
+                let (holder, job) = self.firm(backlog, ClassKey::new(class as usize))?;
+                store(cache.jobs[job].id, holder.seniority, &holder.plan)
+            },
+        );
     }
 
     pub(crate) fn resume_advances(&mut self, cache: &mut Cache, stored: StoredAdvances) {

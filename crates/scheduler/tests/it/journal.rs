@@ -15,11 +15,12 @@ use crate::preemptors::Crowd;
 use crate::properties::run_with;
 use crate::world::seeds;
 
-/// From `everything`. It must never change.
+/// From `everything`. They must never change.
 const VERSION_1: &[u8] = include_bytes!("../fixtures/version-1.journal");
+const VERSION_2: &[u8] = include_bytes!("../fixtures/version-2.journal");
 
 /// A journal, and all its records.
-struct Store(Journal, Vec<u8>);
+pub(crate) struct Store(pub(crate) Journal, pub(crate) Vec<u8>);
 
 impl Store {
     fn of(bytes: &[u8]) -> Self {
@@ -29,7 +30,7 @@ impl Store {
     }
 
     /// Returns whether there was a record.
-    fn record(&mut self, scheduler: &mut Scheduler) -> bool {
+    pub(crate) fn record(&mut self, scheduler: &mut Scheduler) -> bool {
         scheduler.record(&mut self.0).unwrap().map(|it| it.write(&mut self.1).unwrap()).is_some()
     }
 
@@ -44,12 +45,12 @@ impl Store {
         Scheduler::builder(self.0.engine()).resume(&self.0)
     }
 
-    fn cores(&self, count: u32) -> Job {
+    pub(crate) fn cores(&self, count: u32) -> Job {
         Job::new(self.0.engine().request().take("cpu", count).build().unwrap())
     }
 }
 
-fn start(pools: &[&str], queues: QueueConfig) -> (Store, Scheduler) {
+pub(crate) fn start(pools: &[&str], queues: QueueConfig) -> (Store, Scheduler) {
     let store = Store(cluster(pools).journal(), Vec::new());
     let scheduler = store.resume().queues(queues).build().unwrap();
     (store, scheduler)
@@ -265,10 +266,12 @@ fn a_filter_must_be_given_back() {
 #[test]
 fn values_that_cannot_be_read_and_another_engines_journal_are_errors() {
     for (key, value, words) in [
-        ("scheduler/format", "2", "reads up to 1"),
+        ("scheduler/format", "3", "reads up to 2"),
         ("scheduler/job/0", "{}", "missing field"),
         ("scheduler/job/99", "{}", "no job has had that number"),
         ("scheduler/holders", "[", "scheduler/holders"),
+        ("scheduler/holder/0", "[", "scheduler/holder/0"),
+        ("scheduler/victim/0", r#"{"job":0,"preemptor":99}"#, "its preemptor has no nomination"),
     ] {
         let mut store = Store::of(VERSION_1);
         store.0.set(key, value);
@@ -333,8 +336,23 @@ fn everything() -> (Store, Scheduler) {
 }
 
 #[test]
-fn version_1_is_resumed_whole() {
-    let ((made, original), mut store) = (everything(), Store::of(VERSION_1));
+fn each_version_is_resumed_whole() {
+    for bytes in [VERSION_1, VERSION_2] {
+        check_is_everything(Store::of(bytes));
+    }
+}
+
+#[test]
+fn version_1_becomes_the_latest_at_the_first_record() {
+    let mut store = Store::of(VERSION_1);
+    let mut scheduler = every_setting(store.resume());
+    store.record(&mut scheduler);
+    assert_eq!(store.0.get("scheduler/format"), Some(&b"2"[..]));
+    check_is_everything(Store::of(&store.1));
+}
+
+fn check_is_everything(mut store: Store) {
+    let (made, original) = everything();
     let mut scheduler = every_setting(store.resume());
     let events = pass(&mut scheduler, 61);
     let recovered = ["job-0/1 on 0", "job-2/1 on 1", "job-3/1 on 2", "job-3/1 on 2"]
@@ -361,6 +379,8 @@ fn version_1_is_resumed_whole() {
     };
     let mean = |it: &Store| usage(it)["queues"]["root.ml"]["mean"].as_f64().unwrap();
     assert!(mean(&made) > 0.1 && (mean(&store) - mean(&made)).abs() < 1e-9);
+    let later = Reservation::pools(store.0.engine().pool_id("n0"), secs(2000)..secs(2001));
+    assert_eq!(scheduler.reserve(later).unwrap().to_string(), "reservation-2");
 }
 
 #[test]

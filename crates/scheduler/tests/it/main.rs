@@ -21,6 +21,8 @@ mod properties;
 #[cfg(feature = "yaml")]
 mod queue_file;
 mod reclaim;
+#[cfg(feature = "journal")]
+mod records;
 mod starvation;
 mod status;
 mod world;

@@ -46,7 +46,7 @@ impl Crowd {
         crowd
     }
 
-    fn submit(&mut self, queue: &str) -> (JobId, Request) {
+    pub(crate) fn submit(&mut self, queue: &str) -> (JobId, Request) {
         let Self { host, random, scale, .. } = self;
         let request = host.engine.request().take("cpu", random.u64(1..=3));
         let port = random.u32(1..=3 * *scale);
@@ -76,7 +76,7 @@ impl Crowd {
     pub(crate) fn stop_victims(
         &mut self,
         seed: u64,
-        meddle: impl Fn(&mut Self) -> Option<JobId>,
+        mut meddle: impl FnMut(&mut Self) -> Option<JobId>,
     ) -> usize {
         let (mut stopping, mut reprieves) = (std::mem::take(&mut self.host.victims), 0);
         while !stopping.is_empty() {

@@ -21,6 +21,7 @@ pub(crate) use self::shape::{Part, Shape};
 pub(super) use self::shapes::Shapes;
 use crate::model::job::JobId;
 use crate::model::keys::{Arena, JobKey};
+use crate::model::unrecorded::Unrecorded;
 
 #[derive(Default)]
 pub(crate) struct Jobs {
@@ -32,9 +33,7 @@ pub(crate) struct Jobs {
     endings: Endings,
     /// The most that there have been since memory was last given back.
     peak: usize,
-    /// For a journal: the numbers of the jobs that have changed since its last record, each with whether the
-    /// job is new to it. Without this, any may have.
-    unrecorded: Option<HashMap<u64, bool>>,
+    unrecorded: Unrecorded,
 }
 
 impl Index<JobKey> for Jobs {
@@ -108,15 +107,13 @@ impl Jobs {
     /// The numbers of the jobs that have come, gone or changed since the last call, if that is known.
     #[cfg(feature = "journal")]
     pub(crate) fn take_unrecorded(&mut self) -> Option<Vec<u64>> {
-        Some(self.unrecorded.replace(HashMap::default())?.into_keys().collect())
+        self.unrecorded.take()
     }
 
     /// Has a job stored again in the next record.
     #[inline]
     pub(crate) fn touch(&mut self, job: JobKey) {
-        if let Some(unrecorded) = &mut self.unrecorded {
-            unrecorded.entry(self.records[job].id.number).or_insert(false);
-        }
+        self.unrecorded.touch(self.records[job].id.number);
     }
 
     fn edit(&mut self, job: JobKey) -> &mut Record {
@@ -125,15 +122,14 @@ impl Jobs {
     }
 
     pub(super) fn insert(&mut self, record: Record) -> JobKey {
-        if let Some(unrecorded) = &mut self.unrecorded {
-            unrecorded.entry(record.id.number).or_insert(record.gang.is_none());
-        }
         let job = self.records.insert(record);
         let record = &self.records[job];
         if record.gang.is_none() {
+            self.unrecorded.add(record.id.number);
             self.by_id.insert(record.id.number, job);
             self.keys.extend(record.key());
         }
+        self.touch(job);
         self.peak = self.peak.max(self.len());
         job
     }
@@ -142,10 +138,7 @@ impl Jobs {
         self.touch(job);
         let record = self.records.remove(job);
         if record.gang.is_none() {
-            // A journal that stalls must not pile up the jobs that it has never had.
-            if let Some(unrecorded) = self.unrecorded.as_mut().filter(|it| it[&record.id.number]) {
-                unrecorded.remove(&record.id.number);
-            }
+            self.unrecorded.remove(record.id.number);
             self.by_id.remove(&record.id.number);
             record.details.key.iter().for_each(|key| _ = self.keys.remove(key));
         }
@@ -213,7 +206,7 @@ impl Jobs {
     /// Has every job begin at `now`.
     pub(super) fn restart_clocks(&mut self, now: Duration) {
         self.records.iter_mut().for_each(|(_, record)| record.since = now);
-        self.unrecorded = None;
+        self.unrecorded = Unrecorded::default();
         self.reorder_endings();
     }
 
