@@ -88,7 +88,7 @@ impl<'a> SchedulerBuilder<'a> {
     }
 
     /// How soon a pass is due while jobs wait and the engine's other users hold leases, which they
-    /// may release at any time; 100 ms by default.
+    /// may release at any time; 100 ms by default. With zero, a pass is always due meanwhile.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
         self.options.poll = interval;
         self

@@ -70,7 +70,8 @@ impl Scheduler {
     }
 
     /// When the next pass is due: at once (the last pass's time) if there is input, else when a deadline
-    /// comes, a preemption delay ends, an advance reservation begins or ends, or other users' leases should be looked at again.
+    /// comes, a preemption delay ends, a reservation begins, ends or may have to move, or other users' leases
+    /// should be looked at again.
     ///
     /// With `None`, only new input or a change to the pools calls for a pass.
     pub fn next_due(&self) -> Option<Duration> {

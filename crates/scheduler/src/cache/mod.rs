@@ -41,6 +41,8 @@ pub(crate) struct Cache {
     /// Whether the order tells one app from another.
     ranks_apps: bool,
     now: Duration,
+    /// When the last pass was that had any input, or found the pools changed.
+    pub(crate) active_at: Duration,
     /// Counts arrivals and starts. It orders them where times are equal.
     ticks: u64,
 }
@@ -68,6 +70,7 @@ impl Cache {
             settings,
             ranks_apps,
             now,
+            active_at: now,
             ticks,
         })
     }

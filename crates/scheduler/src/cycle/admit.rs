@@ -12,7 +12,6 @@ use crate::model::job::{Details, Job, JobId};
 use crate::model::keys::JobKey;
 use crate::model::metrics::Counted;
 use crate::model::rejection::Rejection;
-use crate::preempt::Nomination;
 
 impl Cycle {
     pub(super) fn submit(&mut self, id: JobId, job: Job) {
@@ -157,12 +156,6 @@ impl Cycle {
                     self.readmit(job);
                 }
             }
-        }
-        let is_homeless = |it: &&Nomination| !self.cache.cluster.has_all(&it.pools);
-        for job in
-            self.nominations.iter().filter(is_homeless).map(|it| it.preemptor).collect::<Vec<_>>()
-        {
-            self.readmit(job);
         }
     }
 

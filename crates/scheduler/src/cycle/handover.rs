@@ -1,6 +1,8 @@
 //! Starting preemptors in their victims' room, and calling off the nominations that fail.
 
-use apportion_engine::LeaseId;
+use std::iter::repeat_n;
+
+use apportion_engine::{LeaseId, PoolId};
 
 use super::Cycle;
 use super::deadlines::Awaited;
@@ -50,7 +52,33 @@ impl Cycle {
         }
     }
 
-    /// Has the preemptors that counted on a reprieved victim look for others at once.
+    /// Calls off the nominations that changed pools, limits or advance reservations have ruled out, so that
+    /// their victims need not stop.
+    pub(super) fn recheck_nominations(&mut self) {
+        for job in self.nominations.iter().map(|it| it.preemptor).collect::<Vec<_>>() {
+            if self.cache.could_run(job).is_err() || !self.may_use_its_pools(job) {
+                self.readmit(job);
+            } else if let Some(nomination) = self.nominations.get(job) {
+                let pools = nomination.pools.iter().map(|it| Site::Pool(it.index()));
+                let limits = self.cache.limits_of(job).iter().copied().map(Site::Limit);
+                self.agenda.doubted.extend(pools.chain(limits));
+                self.agenda.is_dirty = true;
+            }
+        }
+    }
+
+    fn may_use_its_pools(&self, job: JobKey) -> bool {
+        let Self { cache, backlog, reservations, nominations, .. } = self;
+        let access = reservations.access(cache, backlog, job, Passing::Everybody);
+        let parts = cache.jobs[job].shape.parts.iter().flat_map(|it| repeat_n(it, it.count));
+        nominations.get(job).into_iter().flat_map(|it| &it.pools).zip(parts).all(|(&pool, part)| {
+            cache.cluster.pool(pool).is_some()
+                && cache.cluster.admits(part.selector, pool.index())
+                && !access.is_kept_off(pool.index())
+        })
+    }
+
+    /// Has the preemptors that count on room which will not come free look for other victims at once.
     fn call_off_misfits(&mut self) {
         while let Some(site) = self.agenda.doubted.pop_first() {
             while let Some(job) =
@@ -91,7 +119,9 @@ impl Cycle {
         let mut leases: Vec<_> = leases.filter(|&lease| cache.engine.is_live(lease)).collect();
         leases.sort_unstable();
         leases.dedup();
-        let is_ready = nomination.victims.iter().all(|it| has_stopped(&it));
+        // Its victims may have been so slow that it would now run into an advance reservation.
+        let is_ready =
+            nomination.victims.iter().all(|it| has_stopped(&it)) && self.may_use_its_pools(job);
         let granted = is_ready.then(|| self.grant_nominated(job, &leases)).flatten();
         let elsewhere = || Some((self.grant_elsewhere(job, &leases)?, Moves::default()));
         let granted = granted.or_else(elsewhere).filter(|(it, _)| it.first.is_new());
@@ -139,9 +169,9 @@ impl Cycle {
         let (access, rivals) =
             (reservations.access(cache, backlog, job, Passing::Everybody), self.rivals(job));
         // `access` sees neither ids and devices, nor who counts on what the evicted leave over.
-        let is_contested = |pool| match evicted.is_empty() {
+        let is_contested = |pool: PoolId| match evicted.is_empty() {
             true => rivals.clash_on(pool),
-            false => rivals.all_on(pool).next().is_some(),
+            false => rivals.all_on(pool).next().is_some() || access.meets_advance(pool.index()),
         };
         let is_open = |pool| access.allows(pool) && !is_contested(pool);
         cache.grant(job, cache.claim(job).evicting(evicted).only(&is_open)).ok()

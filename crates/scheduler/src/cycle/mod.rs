@@ -109,6 +109,8 @@ struct Agenda {
     credited: BTreeSet<LimitKey>,
     /// Where preemptors may count on room that will not come free.
     doubted: BTreeSet<Site>,
+    /// Whether the limits or the advance reservations have changed under the preemptors.
+    must_recheck: bool,
 }
 
 impl Cycle {
@@ -166,6 +168,9 @@ impl Cycle {
         }
         self.check_deadlines();
         self.observe();
+        if self.agenda.is_dirty {
+            self.cache.active_at = self.cache.now();
+        }
         self.agenda.is_dirty |= self.reservations.advance(&mut self.cache, &mut self.backlog);
         self.run_rounds();
         if self.cache.queues.len() != queues {
@@ -235,6 +240,8 @@ impl Cycle {
         self.schedule();
         self.preempt(&arrivals);
         self.grow();
+        // Those two plan reservations, which may give up room.
+        self.agenda.is_dirty |= !self.cache.cluster.changed().is_empty();
         if self.agenda.arrivals.is_empty() && arrivals.capacity() <= 1024 {
             arrivals.clear();
             self.agenda.arrivals = arrivals;
@@ -294,6 +301,9 @@ impl Cycle {
         self.agenda.released.clear();
         if changes.is_narrowed {
             self.recheck_waiting();
+        }
+        if std::mem::take(&mut self.agenda.must_recheck) || changes.is_narrowed {
+            self.recheck_nominations();
         }
         let Self { cache, backlog, reservations, .. } = self;
         if changes.is_reshaped {

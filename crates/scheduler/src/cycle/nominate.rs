@@ -27,8 +27,9 @@ impl Cycle {
         let mut may_shrink: Vec<_> =
             firsts.into_iter().flatten().filter(|&it| backlog.first_of(it).is_some()).collect();
         may_shrink.sort_unstable();
-        let (due, is_sweep) = timers.take_due(cache, backlog, &may_shrink);
+        let (mut due, is_sweep) = timers.take_due(cache, backlog, &may_shrink);
         let mut search = VictimSearch::new(is_on);
+        search.put_outermost_first(cache, backlog, &mut due);
         for class in due {
             let is_first = may_shrink.binary_search(&class).is_ok();
             while let Some(nomination) = self.find_victims(&mut search, class, is_first) {
@@ -75,9 +76,10 @@ impl Cycle {
                 self.recorder.count(Counted::Preempted);
             }
         }
-        self.displaced.record(&self.cache, &nomination);
         let pools = nomination.pools.clone();
-        self.nominations.add(&mut self.cache, self.reservations.table_mut(), nomination);
+        let added =
+            self.nominations.add(&mut self.cache, self.reservations.table_mut(), nomination);
+        self.displaced.record(&self.cache, added);
         self.disturb(pools);
         self.backlog.touch(&self.cache, self.cache.jobs[job].home);
         self.agenda.is_dirty = true;

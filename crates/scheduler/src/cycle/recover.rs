@@ -89,7 +89,7 @@ impl Cycle {
         waiting.into_iter().for_each(|job| self.line_up(job));
         self.elastic.retry_all();
         self.recorder.show(self.cache.queues.gauges());
-        self.agenda.is_dirty = true;
+        (self.agenda.is_dirty, self.agenda.must_recheck) = (true, true);
     }
 
     pub(crate) fn reserve(
@@ -99,7 +99,7 @@ impl Cycle {
         self.take_in_resources();
         self.observe();
         let id = self.reservations.add(&mut self.cache, reservation)?;
-        self.agenda.is_dirty = true;
+        (self.agenda.is_dirty, self.agenda.must_recheck) = (true, true);
         Ok(id)
     }
 

@@ -275,8 +275,9 @@ impl Cycle {
             self.ask_to_stop(&nomination, &silent);
             silent.into_iter().for_each(|victim| self.deadlines.set(victim, Awaited::Answer, None));
             self.agenda.doubted.extend(nomination.pools.iter().map(|it| Site::Pool(it.index())));
-            self.displaced.record(&self.cache, &nomination);
-            self.nominations.add(&mut self.cache, self.reservations.table_mut(), nomination);
+            let added =
+                self.nominations.add(&mut self.cache, self.reservations.table_mut(), nomination);
+            self.displaced.record(&self.cache, added);
         }
         for (victim, answer) in victims {
             match (self.cache.jobs.get(victim), answer) {

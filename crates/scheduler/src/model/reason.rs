@@ -121,10 +121,10 @@ impl fmt::Display for Shortage {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Room { shortage: Some(shortage), .. } => write!(f, "waits for room: {shortage}"),
             Self::Room { obstacle: Some(obstacle), .. } => {
                 write!(f, "waits for room: a pool {obstacle}")
             }
+            Self::Room { shortage: Some(shortage), .. } => write!(f, "waits for room: {shortage}"),
             Self::Room { .. } => f.write_str("waits for room"),
             Self::Maximum(shortage) => write!(f, "waits for a maximum: {shortage}"),
             Self::Limit(shortage) => write!(f, "waits for a limit: {shortage}"),

@@ -106,8 +106,10 @@ impl Candidates {
         for job in cache.jobs.on(pool) {
             let known = self.by_job.get(&job).copied();
             let at = known.unwrap_or_else(|| {
-                let at = (is_eligible(job) && self.is_old_enough(cache, &cache.jobs[job]))
-                    .then(|| self.add(cache, job));
+                let record = &cache.jobs[job];
+                let at = (is_eligible(job)
+                    && (record.gang.is_some() || self.is_old_enough(cache, record)))
+                .then(|| self.add(cache, job));
                 *self.by_job.entry(job).or_insert(at)
             });
             here.extend(at);

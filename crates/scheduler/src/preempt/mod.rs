@@ -5,6 +5,7 @@
 mod assignment;
 mod candidates;
 mod cover;
+mod displaced;
 mod nominations;
 mod rights;
 mod rivals;
@@ -15,10 +16,9 @@ mod trial;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
-
 pub(crate) use self::assignment::Moves;
 use self::candidates::Candidates;
+pub(crate) use self::displaced::Displaced;
 pub(crate) use self::nominations::{Nomination, Nominations};
 use self::rights::{Rights, Siblings};
 pub(crate) use self::rivals::Rivals;
@@ -33,38 +33,6 @@ use crate::reserve::{Passing, Reservations};
 
 /// So many failures are remembered, to spare the jobs that ask for more from looking.
 const FAILURES: usize = 32;
-
-/// For each job that preempted, the leaves that have lost its room, to it or to the jobs that it
-/// stopped. Only a higher priority can take that room back, which is why preemption cannot loop.
-#[derive(Default)]
-pub(crate) struct Displaced(HashMap<JobKey, Vec<QueueKey>>);
-
-impl Displaced {
-    pub(crate) fn record(&mut self, cache: &Cache, nomination: &Nomination) {
-        let victims =
-            nomination.victims.iter().filter(|&&victim| cache.jobs[victim].gang.is_none());
-        let of = |victim: &JobKey| {
-            self.0.get(victim).into_iter().flatten().copied().chain([cache.jobs[*victim].home.leaf])
-        };
-        let own = cache.jobs[nomination.preemptor].home.leaf;
-        let mut leaves: Vec<_> = victims.flat_map(of).filter(|&leaf| leaf != own).collect();
-        leaves.sort_unstable();
-        leaves.dedup();
-        self.0.insert(nomination.preemptor, leaves);
-    }
-
-    /// Whether a leaf has lost the room that a job runs in.
-    fn bars(&self, leaf: QueueKey, job: JobKey) -> bool {
-        self.0.get(&job).is_some_and(|leaves| leaves.contains(&leaf))
-    }
-
-    #[inline]
-    pub(crate) fn forget(&mut self, job: JobKey) {
-        if !self.0.is_empty() {
-            self.0.remove(&job);
-        }
-    }
-}
 
 /// What the jobs that look for victims at one instant have in common.
 pub(crate) struct VictimSearch {
@@ -100,6 +68,25 @@ impl VictimSearch {
     /// Whether a job has any right to preempt.
     pub(crate) fn is_entitled(&mut self, cache: &Cache, job: JobKey) -> bool {
         self.rights(cache, &Displaced::default(), job).has_any()
+    }
+
+    /// Sorts classes that are in order by leaf. Claims near the root go first, since they change how much
+    /// there is to share further down.
+    pub(crate) fn put_outermost_first(
+        &mut self,
+        cache: &Cache,
+        backlog: &Backlog,
+        due: &mut [ClassKey],
+    ) {
+        let mut last = None;
+        due.sort_by_cached_key(|&class| {
+            let job = backlog.first_of(class)?;
+            let leaf = cache.jobs[job].home.leaf;
+            if last.is_none_or(|(it, _)| it != leaf) {
+                last = Some((leaf, self.rights(cache, &Displaced::default(), job).depth()));
+            }
+            last.map(|(_, depth)| depth)
+        });
     }
 
     fn rights<'a>(
@@ -138,7 +125,8 @@ impl VictimSearch {
             let may_stop = || {
                 (home.leaf != leaf || cache.queues[leaf].preempts_by_priority())
                     && !cache.queues.shields(home.leaf)
-                    && (cache.queues[leaf].preempts_across() || !displaced.bars(leaf, victim))
+                    && (cache.queues[leaf].preempts_across()
+                        || !displaced.bars(cache, leaf, victim))
             };
             cache.jobs[victim].is_staying()
                 && !cache.jobs[gang.unwrap_or(victim)].is_protected
@@ -155,7 +143,8 @@ impl VictimSearch {
             pools.for_each(|pool| candidates.read(cache, pool, &is_eligible));
         }
         let passing = if rights.is_guaranteed() { Passing::Everybody } else { Passing::Lower };
-        let access = reservations.access(cache, backlog, job, passing);
+        let is_richer = |holder| rights.is_below(holder);
+        let access = reservations.access(cache, backlog, job, passing).also_passing(&is_richer);
         let rivals = Rivals { cache, nominations, table: reservations.table(), job };
         let nomination = Selector { cache, job, candidates, rights: &rights, access, rivals }
             .select(&mut self.shortlist.1);

@@ -112,14 +112,19 @@ impl Nominations {
         entry.inspect(|&entry| count_victim(cache, table, entry, job, true));
     }
 
-    pub(crate) fn add(&mut self, cache: &mut Cache, table: &mut Table, nomination: Nomination) {
+    pub(crate) fn add(
+        &mut self,
+        cache: &mut Cache,
+        table: &mut Table,
+        nomination: Nomination,
+    ) -> &Nomination {
         self.made += 1;
         nomination.victims.iter().chain([&nomination.preemptor]).for_each(|&job| self.touch(job));
         self.by_preemptor.insert(nomination.preemptor, self.made);
         self.by_victim.extend(nomination.victims.iter().map(|&victim| (victim, (self.made, None))));
         let (entry, stopping) = (nomination.enter(cache, table), nomination.victims.len());
         self.ready.extend((stopping == 0).then_some(self.made));
-        self.all.insert(self.made, Pending { nomination, entry, stopping });
+        &self.all.entry(self.made).or_insert(Pending { nomination, entry, stopping }).nomination
     }
 
     /// Moves the preemptors whose devices or ids a job has just been granted on `pools`. If one has nowhere
@@ -154,8 +159,8 @@ impl Nominations {
 
     /// A preemptor that would lack room on a site even once all victims had gone.
     pub(crate) fn misfit(&mut self, cache: &Cache, table: &Table, site: Site) -> Option<JobKey> {
-        let pool = match site {
-            Site::Pool(pool) => cache.cluster.at(pool),
+        let (pool, excess) = match site {
+            Site::Pool(pool) => (cache.cluster.at(pool), cache.cluster.excess(pool)),
             Site::Limit(limit) => {
                 let cap = cache.accounts.limit(limit);
                 let excess = units::minus(&units::minus(&cap.used, &cap.leaving), &cap.max);
@@ -168,7 +173,7 @@ impl Nominations {
                 return all.map(|it| it.preemptor).find(adds_to_it);
             }
         };
-        table.first_short(site, pool.free()).or_else(|| {
+        table.first_short(site, pool.free(), &excess).or_else(|| {
             let (id, mut moves) = (pool.id()?, Moves::default());
             self.on(cache, id, table.preemptors_on(id.index())).rearrange(None, &mut moves);
             let stuck = moves.stuck.pop();

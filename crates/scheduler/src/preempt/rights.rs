@@ -1,4 +1,7 @@
-//! The rules on who may be a victim of whom. A new rule is one more case in [`Rights::may_stop`].
+//! The rules on who may be a victim of whom.
+//!
+//! [`Rights::may_stop`] has the last word. The quick tests before it must let a new right through, or it is
+//! never used: `Queue::may_preempt`, [`Rights::bound`], [`Rights::has_any`], and those in `VictimSearch::nominate`.
 
 use apportion_calc::Ratio;
 use foldhash::HashMap;
@@ -164,10 +167,32 @@ impl<'a> Rights<'a> {
         self.by_priority || !self.claims.is_empty()
     }
 
+    /// How far below the root its outermost claim is.
+    pub(super) fn depth(&self) -> usize {
+        self.claims.last().map_or(usize::MAX, |it| self.cache.queues.lineage(it.queue).count())
+    }
+
     /// Whether the whole job is within some guarantee.
     pub(super) fn is_guaranteed(&self) -> bool {
         self.claims.iter().any(|it| {
             it.standings.contains(&Standing::Within) && !it.standings.contains(&Standing::Over)
+        })
+    }
+
+    /// Whether it claims a fair share, and would still have less than the queue of an `other` job. It then
+    /// need stop nobody for the sake of that job's reservation.
+    pub(super) fn is_below(&self, other: JobKey) -> bool {
+        let (queues, leaf) = (&self.cache.queues, self.cache.jobs[other].home.leaf);
+        self.claims.iter().any(|claim| {
+            let Some((share, _)) = claim.shares else { return false };
+            queues.fork(self.job.home.leaf, leaf).is_some_and(|(ours, theirs)| {
+                let queue = &queues[theirs];
+                let staying = units::minus(&queue.used, &queue.leaving);
+                ours == claim.queue
+                    && !queue.is_under_guarantee(&staying)
+                    && queues.priority(leaf, theirs, 0) <= claim.offset
+                    && share + TOLERANCE < weighted(self.cache, &staying, queue.spec.weight)
+            })
         })
     }
 
@@ -190,7 +215,9 @@ impl<'a> Rights<'a> {
             || priority <= claim.priority && loss.spares(|_, after, least| after >= least, true);
         if self.across && is_lower && is_spare() {
             return true;
-        } else if !claim.is_owed || self.displaced.bars(self.job.home.leaf, candidate.job) {
+        } else if !claim.is_owed
+            || self.displaced.bars(self.cache, self.job.home.leaf, candidate.job)
+        {
             return false;
         } else if self.reclaim == Reclaim::Guarantee {
             return !has_opted_out && is_spare();

@@ -66,7 +66,7 @@ impl<'a> Trial<'a> {
             let (balance, need) = match site {
                 Site::Pool(index) => {
                     let pool = cache.cluster.at(index);
-                    let mut balance = access.balance(site, pool.free_by_device());
+                    let mut balance = access.balance(index, pool.free_by_device());
                     nominees = pool.id().filter(|_| !job.shape.is_simple).map(|it| rivals.on(it));
                     nominees.iter().for_each(|it| it.add_devices(&mut balance.demand));
                     (balance, Units::new())

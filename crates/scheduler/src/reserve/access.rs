@@ -47,6 +47,8 @@ pub(crate) struct Access<'a> {
     class: Option<ClassKey>,
     end: Option<Duration>,
     passing: Passing,
+    /// Further holders that it passes, by their jobs.
+    also: Option<&'a (dyn Fn(JobKey) -> bool + Sync)>,
 }
 
 /// Whether the queue at `path` is `top` or is below it.
@@ -71,6 +73,7 @@ impl Reservations {
             class,
             end: cache.jobs[job].end_from(cache.now()),
             passing,
+            also: None,
         }
     }
 
@@ -103,6 +106,10 @@ impl Reservations {
 }
 
 impl<'a> Access<'a> {
+    pub(crate) fn also_passing(self, test: &'a (dyn Fn(JobKey) -> bool + Sync)) -> Self {
+        Self { also: Some(test), ..self }
+    }
+
     pub(crate) fn passes(&self, other: ClassKey) -> bool {
         let (rules, holders) = (self.backlog.rules(), &self.reservations.holders);
         let Some((theirs, holder)) = self.backlog.first_of(other).zip(holders.get(other)) else {
@@ -120,6 +127,7 @@ impl<'a> Access<'a> {
                     && self.backlog.precedes(self.cache, self.job, theirs)
         };
         self.class == Some(other)
+            || self.also.is_some_and(|test| test(theirs))
             || match self.passing {
                 Passing::Nobody => false,
                 Passing::Lower | Passing::AsFirst => {
@@ -164,8 +172,37 @@ impl<'a> Access<'a> {
         }
     }
 
-    pub(crate) fn balance(&self, site: Site, free: Units) -> Balance {
-        self.reservations.table.balance(site, free, |entry| self.is_bound_by(entry, site))
+    pub(crate) fn balance(&self, pool: usize, free: Units) -> Balance {
+        let site = Site::Pool(pool);
+        let balance = self.reservations.table.balance(site, free, |it| self.is_bound_by(it, site));
+        balance.owing(&self.cache.cluster.excess(pool))
+    }
+
+    /// Whether a pool has an advance reservation that the job would run into.
+    pub(crate) fn meets_advance(&self, pool: usize) -> bool {
+        let site = Site::Pool(pool);
+        self.reservations
+            .table
+            .at(site)
+            .any(|(it, _)| it.is_advance() && self.is_bound_by(it, site))
+    }
+
+    /// Whether such reservations leave too little for the job, which is a preemptor there.
+    pub(crate) fn is_kept_off(&self, pool: usize) -> bool {
+        let (site, table) = (Site::Pool(pool), &self.reservations.table);
+        let own = table.at(site).find(|it| it.0.owner == Owner::Preemptor(self.job));
+        own.filter(|_| self.meets_advance(pool)).is_some_and(|(_, own)| {
+            let binds = |it: &Entry| {
+                matches!(it.owner, Owner::Preemptor(_))
+                    || it.is_advance() && self.is_bound_by(it, site)
+            };
+            let Balance { supply, demand } =
+                table.tally(site, units::copy(self.cache.cluster.at(pool).free()), binds, true);
+            units::minus(&demand, &supply)
+                .iter()
+                .zip(&own.need)
+                .any(|(&over, &own)| over.min(own) > 0)
+        })
     }
 
     /// An entry that leaves too little of what is `free` on a site for `need`.

@@ -8,9 +8,9 @@ use std::time::Duration;
 use apportion_engine::PoolId;
 
 use super::access::is_under;
-use super::forecast::{Belief, Forecaster};
+use super::forecast::{Belief, Forecaster, Prospect};
 use super::table::{Entry, Owner, Site, Table};
-use crate::cache::{Cache, Shape};
+use crate::cache::{Cache, Record, Shape};
 use crate::config::path;
 use crate::model::keys::EntryKey;
 use crate::model::reservation::{Extent, Reservation, ReservationError, ReservationId};
@@ -26,6 +26,8 @@ struct Advance {
     shape: Option<Arc<Shape>>,
     /// By pool. It has no amounts where it is for the whole.
     needs: BTreeMap<usize, (PoolId, Option<Units>)>,
+    /// Where an amount was placed.
+    prospect: Option<Prospect>,
     entry: EntryKey,
 }
 
@@ -34,6 +36,8 @@ pub(super) struct Advances {
     all: BTreeMap<ReservationId, Advance>,
     /// The beginnings and ends that are still to come.
     moments: BTreeSet<(Duration, ReservationId)>,
+    /// Every pool may have one for maintenance, so those for queues are listed apart.
+    for_queues: BTreeSet<ReservationId>,
     made: u64,
     unrecorded: Unrecorded,
 }
@@ -45,7 +49,8 @@ impl Advances {
 
     /// The queues that have reservations, and whether each has begun.
     pub(super) fn queues(&self, now: Duration) -> impl Iterator<Item = (&str, bool)> {
-        self.all.values().filter_map(move |it| Some((it.queue.as_deref()?, it.time.start <= now)))
+        let all = self.for_queues.iter().map(|id| &self.all[id]);
+        all.filter_map(move |it| Some((it.queue.as_deref()?, it.time.start <= now)))
     }
 
     pub(super) fn add(
@@ -70,6 +75,7 @@ impl Advances {
     ) {
         self.moments.extend([(advance.time.start, id), (advance.time.end, id)]);
         advance.enter(cache, table, id);
+        self.for_queues.extend(advance.queue.as_ref().map(|_| id));
         self.all.insert(id, advance);
         self.unrecorded.add(id.0);
     }
@@ -82,6 +88,7 @@ impl Advances {
     ) -> bool {
         let Some(Advance { time, entry, .. }) = self.all.remove(&id) else { return false };
         self.unrecorded.remove(id.0);
+        self.for_queues.remove(&id);
         self.moments.remove(&(time.start, id));
         self.moments.remove(&(time.end, id));
         table.remove(entry, &mut cache.cluster);
@@ -107,15 +114,45 @@ impl Advances {
         any
     }
 
+    fn on(&self, table: &Table, pool: usize) -> Vec<&Advance> {
+        let entries = table.at(Site::Pool(pool)).take_while(|_| !self.all.is_empty());
+        let advance = |(entry, _): (&Entry, _)| match &entry.owner {
+            Owner::Advance(id, _) => Some(&self.all[id]),
+            _ => None,
+        };
+        entries.filter_map(advance).collect()
+    }
+
     /// Counts the jobs on a pool again.
     pub(super) fn recount(&self, cache: &Cache, table: &mut Table, pool: usize) {
-        if !self.all.is_empty() {
-            let ids = table.at(Site::Pool(pool)).filter_map(|(entry, _)| match entry.owner {
-                Owner::Advance(id, _) => Some(id),
-                _ => None,
-            });
-            ids.collect::<Vec<_>>().iter().for_each(|id| self.all[id].count(cache, table, pool));
+        self.on(table, pool).iter().for_each(|it| it.count(cache, table, pool));
+    }
+
+    /// As `recount`, for a pool that has changed. Those that kept all its devices or ids keep amounts again.
+    pub(super) fn reopen(&self, cache: &mut Cache, table: &mut Table, pool: usize) {
+        for advance in self.on(table, pool) {
+            let before = std::mem::take(&mut table.keep(advance.entry, Site::Pool(pool)).need);
+            advance.count(cache, table, pool);
+            if advance.shape.is_some() && before.contains(&UNLIMITED) {
+                table.loosen(pool, &mut cache.cluster);
+            }
         }
+    }
+
+    /// The entries on a pool whose devices or ids have just been granted to something of the `other` shape.
+    pub(super) fn spoilt(
+        &self,
+        cache: &Cache,
+        table: &Table,
+        pool: usize,
+        other: &Shape,
+    ) -> Vec<EntryKey> {
+        let is_spoilt = |it: &&Advance| {
+            it.shape.as_ref().zip(it.prospect.as_ref()).is_some_and(|(shape, prospect)| {
+                !prospect.still_holds(cache, shape, other, |job| it.is_for(cache, job))
+            })
+        };
+        self.on(table, pool).into_iter().filter(is_spoilt).map(|it| it.entry).collect()
     }
 
     /// Drops the pools that have gone, and moves an amount that was on one if it can.
@@ -161,7 +198,8 @@ impl Advances {
         for StoredAdvance { id, from, until, queue, request, pools } in stored.all {
             let (pools, needs, entry) =
                 (cache.pools_named(&pools), BTreeMap::new(), EntryKey::default());
-            let mut advance = Advance { time: from..until, queue, shape: None, needs, entry };
+            let mut advance =
+                Advance { time: from..until, queue, shape: None, needs, prospect: None, entry };
             match request.map(|terms| cache.engine.request().terms(&terms).build()) {
                 None => advance.needs.extend(
                     pools.iter().filter_map(|&it| Some((it, (cache.cluster.at(it).id()?, None)))),
@@ -196,8 +234,14 @@ impl Advance {
                 return Err(format!("there is no queue {path:?}"));
             }
         }
-        let mut advance =
-            Self { time, queue, shape: None, needs: BTreeMap::new(), entry: EntryKey::default() };
+        let mut advance = Self {
+            time,
+            queue,
+            shape: None,
+            needs: BTreeMap::new(),
+            prospect: None,
+            entry: EntryKey::default(),
+        };
         match room {
             Extent::Pools(pools) if pools.is_empty() => return Err("it names no pool".to_owned()),
             Extent::Pools(pools) => {
@@ -236,7 +280,7 @@ impl Advance {
 
     /// Whether `entry` is another advance reservation, for some of the same time.
     fn meets(&self, entry: &Entry) -> bool {
-        matches!(entry.owner, Owner::Advance(..))
+        entry.is_advance()
             && entry.from < Some(self.time.end)
             && entry.until > Some(self.time.start)
     }
@@ -245,22 +289,25 @@ impl Advance {
     fn place(&mut self, cache: &Cache, table: &Table, only: Option<&[usize]>) -> bool {
         let Some(shape) = &self.shape else { return false };
         let balance = |pool| {
-            Some(table.balance(
-                Site::Pool(pool),
-                units::copy(cache.cluster.at(pool).free()),
-                |it| self.meets(it),
-            ))
+            let free = units::copy(cache.cluster.at(pool).free());
+            let balance = table.balance(Site::Pool(pool), free, |it| self.meets(it));
+            Some(balance.owing(&cache.cluster.excess(pool)))
         };
         let forecaster = Forecaster { cache, shape, balance: &balance };
         let in_time = forecaster.run(Belief::Until(self.time.start), only);
         let Some(prospect) = in_time.or_else(|| forecaster.run(Belief::Doubting, only)) else {
             return false;
         };
-        let needs = prospect.needs.into_iter();
+        let needs = prospect.needs.iter().cloned();
         self.needs = needs
             .filter_map(|(pool, need, _)| Some((pool, (cache.cluster.at(pool).id()?, Some(need)))))
             .collect();
+        self.prospect = Some(Prospect { due: Some(self.time.start), ..prospect });
         true
+    }
+
+    fn is_for(&self, cache: &Cache, job: &Record) -> bool {
+        self.queue.as_ref().is_some_and(|it| is_under(&cache.queues[job.home.leaf].path, it))
     }
 
     fn enter(&mut self, cache: &Cache, table: &mut Table, id: ReservationId) {
@@ -276,15 +323,12 @@ impl Advance {
             kept.need = Units::from_elem(UNLIMITED, cache.cluster.capacity().len());
             return;
         };
-        (kept.need, kept.returning) =
-            (amount.clone(), units::zeros(cache.cluster.capacity().len()));
+        let before = std::mem::replace(&mut kept.need, amount.clone());
+        kept.returning = units::zeros(cache.cluster.capacity().len());
         for job in cache.jobs.on(pool).map(|job| &cache.jobs[job]) {
             let is_in_time =
                 job.end().is_some_and(|end| cache.now() < end && end <= self.time.start);
-            let is_its_own = self
-                .queue
-                .as_ref()
-                .is_some_and(|it| is_under(&cache.queues[job.home.leaf].path, it));
+            let is_its_own = self.is_for(cache, job);
             for (_, amounts) in job.holdings().filter(|(it, _)| it == id) {
                 if is_in_time {
                     units::add(&mut kept.returning, amounts);
@@ -293,5 +337,10 @@ impl Advance {
                 }
             }
         }
+        units::combine(
+            &mut kept.need,
+            &before,
+            |need, old| if old == UNLIMITED { old } else { need },
+        );
     }
 }

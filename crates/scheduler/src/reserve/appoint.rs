@@ -55,8 +55,9 @@ impl Reservations {
         {
             return;
         }
+        // A stalled holder that was replaced would come straight back, with its patience renewed.
         let is_replaced = |class| {
-            let holder = self.holders.get(class).filter(|it| !it.is_firm);
+            let holder = self.holders.get(class).filter(|it| !it.is_firm && !it.plan.is_stalled);
             holder
                 .and_then(|it| it.origin)
                 .is_some_and(|it| cache.jobs[job].shape.could_use(&cache.cluster, it))

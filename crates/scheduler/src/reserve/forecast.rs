@@ -37,10 +37,18 @@ impl Prospect {
     }
 
     /// Whether `shape` will still fit here, now that something of the `other` shape has been granted.
-    pub(super) fn still_holds(&self, cache: &Cache, shape: &Shape, other: &Shape) -> bool {
+    /// The jobs that it `is_for` are not in the way.
+    pub(super) fn still_holds(
+        &self,
+        cache: &Cache,
+        shape: &Shape,
+        other: &Shape,
+        is_for: impl Fn(&Record) -> bool,
+    ) -> bool {
         let is_gone = |job: &Record| {
             job.end().is_some() && job.end() <= self.due
                 || !job.is_staying()
+                || is_for(job)
                 || job.leases().iter().any(|it| self.leases.binary_search(it).is_ok())
         };
         let request =

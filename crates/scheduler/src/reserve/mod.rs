@@ -97,17 +97,26 @@ impl Reservations {
 
     /// Starts afresh for a new backlog. The firm holders [`resume`](Self::resume) once it is filled.
     pub(crate) fn suspend(&mut self, cache: &Cache, backlog: &Backlog) {
-        let mut firm: Vec<_> = self.holders().filter_map(|it| self.firm(backlog, it)).collect();
-        firm.sort_by_key(|(holder, _)| holder.seniority);
         let firm: Vec<_> =
-            firm.into_iter().map(|(it, job)| (cache.jobs[job].id, it.plan.clone())).collect();
+            self.firm(cache, backlog).map(|(job, plan)| (job, plan.clone())).collect();
         let mut old = std::mem::take(self);
         old.suspended.extend(firm);
         (self.suspended, self.advances) = (old.suspended, old.advances);
     }
 
+    /// The firm holders of pools, by seniority.
+    pub(crate) fn firm(
+        &self,
+        cache: &Cache,
+        backlog: &Backlog,
+    ) -> impl Iterator<Item = (JobId, &Plan)> {
+        let mut firm: Vec<_> = self.holders().filter_map(|it| self.as_firm(backlog, it)).collect();
+        firm.sort_by_key(|(holder, _)| holder.seniority);
+        firm.into_iter().map(|(holder, job)| (cache.jobs[job].id, &holder.plan))
+    }
+
     /// A class's holder and its job, if it is a firm holder of pools.
-    fn firm(&self, backlog: &Backlog, class: ClassKey) -> Option<(&holders::Holder, JobKey)> {
+    fn as_firm(&self, backlog: &Backlog, class: ClassKey) -> Option<(&holders::Holder, JobKey)> {
         let holder = self.holders.get(class).filter(|it| it.waits_for_pools() && it.is_firm)?;
         Some((holder, backlog.first_of(class)?))
     }
@@ -203,7 +212,7 @@ impl Reservations {
             marked.as_deref(),
             all.map(|it| it.index() as u64),
             |class| {
-                let (holder, job) = self.firm(backlog, ClassKey::new(class as usize))?;
+                let (holder, job) = self.as_firm(backlog, ClassKey::new(class as usize))?;
                 store(cache.jobs[job].id, holder.seniority, &holder.plan)
             },
         );

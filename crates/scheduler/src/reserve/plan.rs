@@ -15,6 +15,8 @@ use crate::model::units::{self, Units};
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How long a gang first keeps its drained pools idle while the others do not drain.
 const IDLE_LIMIT: Duration = Duration::from_secs(3600);
+/// A review is due only once its time has passed.
+const MOMENT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
 pub(crate) struct Plan {
@@ -25,6 +27,8 @@ pub(crate) struct Plan {
     in_the_way: Option<usize>,
     drained_at: Duration,
     review_at: Duration,
+    /// When the host last did anything, as of the last renewal.
+    active_at: Duration,
     moves: u32,
     trims: u32,
     /// Whether it has stopped draining, and has nowhere better to go.
@@ -48,19 +52,34 @@ impl Plan {
         self.review_at
     }
 
-    /// When a gang's plan must be reviewed even if nothing else happens, lest its pools idle for ever.
+    /// When it must be reviewed even if nothing else happens, lest its pools idle for ever.
     pub(super) fn alarm(&self) -> Option<Duration> {
+        self.review_alarm().into_iter().chain(self.trim_alarm()).min()
+    }
+
+    /// The longer nothing has happened, the less a review is likely to change, so they thin out and stop.
+    fn review_alarm(&self) -> Option<Duration> {
+        let due = self.prospect.as_ref()?.due;
+        let patience = quadrupled(PATIENCE, self.moves);
+        let quiet = self.review_at.saturating_sub(self.active_at).saturating_sub(patience);
+        // A plan that rests on estimates must change when they run out, however long they are.
+        let delay = if due.is_some() { Duration::ZERO } else { quiet };
+        self.review_at.checked_add(delay)?.checked_add(MOMENT).filter(|_| delay <= IDLE_LIMIT)
+    }
+
+    fn trim_alarm(&self) -> Option<Duration> {
         let prospect =
             self.prospect.as_ref().filter(|it| it.needs.len() > 1 && !self.is_trimmed)?;
         let from = prospect.due.filter(|_| prospect.is_certain).unwrap_or(self.drained_at);
         let time = from.saturating_add(quadrupled(IDLE_LIMIT, self.trims));
-        (self.review_at <= time.saturating_add(PATIENCE)).then(|| time.saturating_add(2 * PATIENCE))
+        time.checked_add(2 * PATIENCE).filter(|_| self.review_at <= time.saturating_add(PATIENCE))
     }
 
     /// Brings it up to date. There is no prospect if the job would not fit, were every job to end.
     pub(super) fn renew(&mut self, forecaster: Forecaster<'_>) {
         let Forecaster { cache, shape, balance } = forecaster;
         let now = cache.now();
+        self.active_at = cache.active_at;
         let is_usable = |pool| shape.could_use(&cache.cluster, pool) && balance(pool).is_some();
         match self.prospect.take().filter(|old| old.pools().all(is_usable)) {
             Some(old) if self.is_trimmed && self.in_the_way != Some(self.count(cache, &old)) => {
@@ -81,7 +100,10 @@ impl Plan {
         }
         let Some(prospect) = &self.prospect else { return };
         if let Some(due) = prospect.due.filter(|_| prospect.is_certain) {
-            (self.in_the_way, self.review_at, self.is_stalled) = (None, due, false);
+            // If it counts on no job to end, time alone cannot prove it wrong.
+            let waits = prospect.needs.iter().any(|(.., returning)| !units::is_zero(returning));
+            self.review_at = if waits || due > now { due } else { Duration::MAX };
+            (self.in_the_way, self.is_stalled) = (None, false);
         } else if !self.note_progress(cache) {
             self.is_stalled =
                 self.drained_at.saturating_add(quadrupled(PATIENCE, self.moves)) < now;

@@ -55,9 +55,19 @@ impl Balance {
     pub(crate) fn room(&self) -> Units {
         units::minus(&self.supply, &self.demand)
     }
+
+    /// Counts what a pool holds beyond its capacity as wanted.
+    pub(crate) fn owing(mut self, excess: &[u64]) -> Self {
+        units::add(&mut self.demand, excess);
+        self
+    }
 }
 
 impl Entry {
+    pub(crate) fn is_advance(&self) -> bool {
+        matches!(self.owner, Owner::Advance(..))
+    }
+
     /// Whether a job that ends then would still be running when the room is needed.
     pub(crate) fn is_overrun_by(&self, end: Option<Duration>) -> bool {
         self.from.zip(end).is_none_or(|(from, end)| end > from)
@@ -137,9 +147,10 @@ impl Table {
     }
 
     /// The first preemptor for which a pool lacks room, even once the victims there have gone.
-    pub(crate) fn first_short(&self, site: Site, free: &[u64]) -> Option<JobKey> {
+    pub(crate) fn first_short(&self, site: Site, free: &[u64], excess: &[u64]) -> Option<JobKey> {
         let is_preemptor = |entry: &Entry| matches!(entry.owner, Owner::Preemptor(_));
         let mut room = self.balance(site, units::copy(free), is_preemptor).supply;
+        units::sub(&mut room, excess);
         self.at(site).find_map(|(entry, kept)| {
             let Owner::Preemptor(job) = entry.owner else { return None };
             // Where it keeps all of a resource, it is the very devices or ids that count.
@@ -250,7 +261,7 @@ impl Table {
     }
 
     /// The demand is at its peak when some entry begins, so only those instants are looked at.
-    fn tally(
+    pub(super) fn tally(
         &self,
         site: Site,
         mut supply: Units,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use apportion_engine::PoolId;
 
-use super::forecast::Forecaster;
+use super::forecast::{Belief, Forecaster};
 use super::plan::Plan;
 use super::table::{Owner, Site};
 use super::{Passing, Reservations};
@@ -26,7 +26,7 @@ impl Reservations {
             self.make_stale(cache, class);
             self.holders.get_mut(class).into_iter().for_each(|it| it.plan.is_stalled = false);
         }
-        self.advances.recount(cache, &mut self.table, pool);
+        self.advances.reopen(cache, &mut self.table, pool);
     }
 
     /// Notes that a job has ended before its estimate, so that a holder may fit sooner on its pool.
@@ -91,8 +91,8 @@ impl Reservations {
         repaid.into_iter().for_each(|pool| self.table.loosen(pool, &mut cache.cluster));
     }
 
-    /// Whether a job that was granted `pools` took the very devices or ids that a holder needs. If so,
-    /// the holder keeps all of those resources there.
+    /// Whether a job that was granted `pools` took the very devices or ids that a reservation needs. If
+    /// so, the reservation keeps all of those resources there.
     pub(crate) fn check_grant(
         &mut self,
         cache: &Cache,
@@ -103,6 +103,14 @@ impl Reservations {
     ) -> bool {
         let (shape, mut is_spoilt, mut checked) = (&cache.jobs[job].shape, false, None);
         for pool in pools.iter().map(|pool| pool.index()).filter(|_| !shape.is_simple) {
+            let access = self.access(cache, backlog, job, passing);
+            if access.meets_advance(pool) {
+                let mut spoilt = self.advances.spoilt(cache, &self.table, pool, shape);
+                spoilt.retain(|&it| access.is_bound_by(self.table.entry(it), Site::Pool(pool)));
+                spoilt
+                    .into_iter()
+                    .for_each(|it| is_spoilt |= self.table.keep_from(it, pool, shape));
+            }
             let Some(class) = self.table.holder_on(pool) else { continue };
             let Some((holder, theirs)) = self.holders.get(class).zip(backlog.first_of(class))
             else {
@@ -117,7 +125,8 @@ impl Reservations {
             {
                 continue;
             }
-            let judge = || !prospect.still_holds(cache, &cache.jobs[theirs].shape, shape);
+            let judge =
+                || !prospect.still_holds(cache, &cache.jobs[theirs].shape, shape, |_| false);
             let spoils =
                 checked.filter(|&(it, _)| it == class).map_or_else(judge, |(_, spoils)| spoils);
             checked = Some((class, spoils));
@@ -178,11 +187,20 @@ impl Reservations {
         let access = self.access(cache, backlog, job, Passing::Lower);
         let balance = |pool| {
             let is_open = self.table.holder_on(pool).is_none_or(|other| access.passes(other));
-            is_open.then(|| {
-                access.balance(Site::Pool(pool), units::copy(cache.cluster.at(pool).free()))
-            })
+            is_open.then(|| access.balance(pool, units::copy(cache.cluster.at(pool).free())))
         };
         plan.renew(Forecaster { cache, shape: &cache.jobs[job].shape, balance: &balance });
+    }
+
+    /// When enough of the running jobs should have ended for a job to fit, if the estimates say.
+    pub(crate) fn when_fits(&self, cache: &Cache, job: JobKey) -> Option<Duration> {
+        let balance = |pool| {
+            let free = units::copy(cache.cluster.at(pool).free());
+            let balance = self.table.balance(Site::Pool(pool), free, |_| false);
+            Some(balance.owing(&cache.cluster.excess(pool)))
+        };
+        let forecaster = Forecaster { cache, shape: &cache.jobs[job].shape, balance: &balance };
+        forecaster.run(Belief::Trusting, None)?.due
     }
 
     /// The pools of a holder's reservation and when it is due, as they are or as they would be planned.

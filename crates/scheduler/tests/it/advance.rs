@@ -1,6 +1,6 @@
 //! Advance reservations.
 
-use apportion_scheduler::{Job, JobId, Order, QueueConfig, QueueSpec, Reservation};
+use apportion_scheduler::{Job, JobId, Order, QueueConfig, QueueSpec, Reason, Reservation};
 
 use crate::host::{Host, LONG, ORDERS, secs};
 
@@ -105,4 +105,30 @@ fn a_reservation_that_cannot_be_kept_is_an_error() {
         assert!(error.contains(cause), "{error}");
     }
     assert_eq!(host.scheduler.reservations().len(), 1);
+}
+
+#[test]
+fn an_amount_keeps_its_port_and_its_whole_devices() {
+    for order in ORDERS {
+        for is_port in [true, false] {
+            let mut host = Host::new(order, &["cpu:8; gpu:4; ports:[80-90]"], []);
+            let request = || host.engine.request().take("cpu", 1);
+            let [wanted, other] = match is_port {
+                true => [0; 2].map(|_| request().exact("ports", 80..=80)),
+                false => [request().take("gpu", 2), request().take("gpu", "0.6")],
+            }
+            .map(|it| it.build().unwrap());
+            let amount = Reservation::amount(wanted.clone(), secs(100)..secs(200));
+            let id = host.scheduler.reserve(amount.queue("ml")).unwrap();
+            let others = [0; 3].map(|_| host.submit(Job::new(other.clone()), LONG));
+            host.run_to(100);
+            assert_eq!(host.scheduler.running(), if is_port { 0 } else { 2 }, "{order:?}");
+            let kept = host.scheduler.job(others[host.scheduler.running()]).unwrap();
+            assert_eq!(kept.reason(), Some(Reason::Reserved(id)), "{order:?}");
+            let kept = kept.id();
+            let job = host.submit(Job::new(wanted).queue("ml"), 50);
+            host.run_to(1000);
+            assert_eq!([job, kept].map(|it| host.start_of(it)), [100, 200].map(Some), "{order:?}");
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod advance;
 mod backfill;
+mod changes;
 mod deadlines;
 mod fairness;
 mod hardware;

@@ -1,6 +1,6 @@
 //! The preemption that a queue has to ask for.
 
-use apportion_scheduler::{Job, Limit, Order, Preemption, QueueSpec, Reclaim};
+use apportion_scheduler::{Event, Job, Limit, Order, Preemption, QueueSpec, Reclaim};
 
 use crate::host::{Host, LONG, secs};
 
@@ -154,4 +154,30 @@ fn the_properties_are_read_from_a_file() {
         [root, QueueSpec::new("a").fairshare_halflife(secs(0))]
     );
     assert_eq!(file.warnings().len(), 1);
+}
+
+#[test]
+fn shares_near_the_root_are_settled_first() {
+    let root = QueueSpec::new("root").preemption_reclaim(Reclaim::Share);
+    let mut host = Host::new(Order::Fair, &["cpu:16"], [root]);
+    for queue in ["a.x", "a.y", "b"] {
+        host.load(queue, 16, 1, LONG);
+        host.pass();
+    }
+    host.run_to(10_000);
+    assert_eq!((host.running_in(["a.x", "a.y", "b"]), host.victims.len()), ([4, 4, 8], 12));
+}
+
+#[test]
+fn a_least_run_time_does_not_shield_what_a_gang_has_grown_by() {
+    let young = QueueSpec::new("a").preemption_min_runtime(secs(600));
+    let mut host =
+        Host::new(Order::Fair, &["cpu:3"], [young, QueueSpec::new("owner").guaranteed("cpu", 1)]);
+    let elastic = host.engine.request().take("cpu", 1).members_between(1, 2).build().unwrap();
+    host.submit(Job::new(elastic).queue("a"), LONG);
+    host.load("b", 1, 1, LONG);
+    host.pass();
+    host.load("owner", 1, 1, LONG);
+    host.run_to(30);
+    assert!(host.victims.is_empty() && matches!(host.others.last(), Some(Event::Shrink { .. })));
 }

@@ -1,9 +1,10 @@
 //! Large jobs beside small ones that keep coming, and beside work that never ends.
 
 use apportion_engine::PoolSpec;
-use apportion_scheduler::{Holder, Job, JobId, Order, QueueSpec};
+use apportion_scheduler::{Holder, Job, JobId, Limit, Order, QueueSpec, Reclaim};
 
 use crate::host::{Host, LONG, secs};
+use crate::world::{add_zoned_pool, any_request, seeds};
 
 /// Submits `small` every 7 s, to run for 45 s, until `large` starts or it is `limit`.
 fn start_among(host: &mut Host, small: &Job, large: JobId, limit: u64) -> Option<u64> {
@@ -149,4 +150,42 @@ fn a_gang_that_a_service_keeps_out_gives_up_its_idle_pools() {
         host.start_of(small)
     );
     assert_eq!(host.start_of(gang), Some(20_000));
+}
+
+#[test]
+fn a_pass_is_due_when_an_overrun_frees_the_room_that_was_kept() {
+    for order in [Order::Easy, Order::Fair] {
+        let mut host = Host::new(order, &["cpu:6"], []);
+        for (cores, estimate) in [(2, 20), (3, LONG), (3, 20)] {
+            host.submit(host.cores(cores).estimate(secs(estimate)), LONG);
+        }
+        let small = host.submit(host.cores(1), 10);
+        host.run_to(10_000);
+        let start = host.start_of(small);
+        assert!(start.is_some_and(|it| (620..700).contains(&it)), "{order:?}: {start:?}");
+    }
+}
+
+#[test]
+fn passes_stop_being_due_where_nothing_ever_ends() {
+    for seed in 0..20 * seeds().end {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let limited = QueueSpec::new("a").limit(Limit::user("*").max("cpu", 4));
+        let queues = [limited.guaranteed("cpu", 2).preemption_reclaim(Reclaim::Strict)];
+        let mut host = Host::new([Order::Easy, Order::Fair][seed as usize % 2], &[], queues);
+        (0..random.usize(2..4)).for_each(|index| add_zoned_pool(&host, index));
+        for _ in 0..random.u8(3..16) {
+            let job = Job::new(any_request(&host, &mut random)).priority(random.i32(0..3));
+            let job = job.queue(["a", "b", "c"][random.usize(..3)]).user("ada");
+            let estimate = [None, Some(20), Some(LONG)][random.usize(..3)];
+            host.submit(estimate.into_iter().map(secs).fold(job, Job::estimate), LONG);
+            host.run_to(host.now + random.u64(..40));
+        }
+        let mut passes = 0;
+        while let Some(next) = host.next_moment().filter(|&it| it < LONG / 2) {
+            host.run_to(next);
+            passes += 1;
+            assert!(passes < 200, "seed {seed}, at {next} s");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use apportion_scheduler::{
     Event, Job, JobState, JobStatus, Limit, Order, QueueConfig, QueueSpec, Reason, Scheduler,
 };
 
-use crate::host::{Host, LONG, cluster, secs};
+use crate::host::{Host, LONG, ORDERS, cluster, secs};
 
 #[test]
 fn each_waiting_job_has_a_place_a_reason_and_an_expected_start() {
@@ -89,4 +89,34 @@ fn victims_and_growth_are_reasons_and_events_carry_keys() {
         Vec::from_iter(events.iter().filter_map(Event::key)),
         ["victim", "victim", "victim", "owner"]
     );
+}
+
+#[test]
+fn an_expected_start_counts_the_jobs_ahead_under_a_limit() {
+    let a = || QueueSpec::new("a");
+    for queue in [a().max("cpu", 4), a().limit(Limit::user("*").max("cpu", 4)), a().max_apps(1)] {
+        for order in ORDERS {
+            let mut host = Host::new(order, &["cpu:16"], [queue.clone()]);
+            let job = host.cores(3).queue("a").user("ada").estimate(secs(100));
+            let [_, jobs @ ..] = [0; 4].map(|_| host.submit(job.clone(), 100));
+            host.pass();
+            let expected = jobs.map(|job| host.scheduler.job(job).unwrap().expected_start());
+            assert_eq!(expected, [100, 200, 300].map(|it| Some(secs(it))), "{order:?}");
+        }
+    }
+}
+
+#[test]
+fn a_job_whose_port_is_taken_says_so_and_is_expected_when_that_is_free() {
+    for order in ORDERS {
+        let mut host = Host::new(order, &["ports:[80-90]"], []);
+        let job = Job::new(host.engine.request().exact("ports", 80..=80).build().unwrap());
+        let [_, job] = [0; 2].map(|_| host.submit(job.clone().estimate(secs(100)), 100));
+        host.pass();
+        let job = host.scheduler.job(job).unwrap();
+        assert_eq!(
+            (job.reason().unwrap().to_string(), job.expected_start()),
+            ("waits for room: a pool does not have ports 80 free".to_owned(), Some(secs(100)))
+        );
+    }
 }

@@ -16,7 +16,7 @@ use self::pool::{Pool, Totals};
 pub(crate) use self::selectors::Reach;
 use self::selectors::Selectors;
 use crate::model::keys::SelectorKey;
-use crate::model::units;
+use crate::model::units::{self, Units};
 
 /// What a look at the engine found, beyond the scheduler's own doing.
 #[derive(Default)]
@@ -180,6 +180,10 @@ impl Cluster {
 
     pub(crate) fn at(&self, index: usize) -> &Pool {
         &self.pools[index]
+    }
+
+    pub(crate) fn excess(&self, index: usize) -> Units {
+        self.pools[index].excess(&self.schema)
     }
 
     #[inline]

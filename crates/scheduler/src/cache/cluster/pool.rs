@@ -78,6 +78,17 @@ impl Pool {
         &self.free
     }
 
+    /// What must end before a release frees anything, if it has shrunk or adopted work beyond its capacity.
+    pub(crate) fn excess(&self, schema: &Schema) -> Units {
+        let mut excess = units::minus(&self.used, &self.capacity);
+        if !units::is_zero(&excess) {
+            let itemized =
+                schema.resources().filter(|it| !matches!(it.kind(), Kind::Scalar | Kind::Bytes));
+            itemized.for_each(|it| excess[it.index()] = 0);
+        }
+        excess
+    }
+
     /// Lowers `spare` to what one member could get: the whole devices, or else the largest share.
     pub(crate) fn limit_to_one_member(&self, spare: &mut [u64]) {
         for Devices { lane, free, .. } in &self.devices {
