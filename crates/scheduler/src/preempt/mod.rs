@@ -70,8 +70,8 @@ impl VictimSearch {
         self.rights(cache, &Displaced::default(), job).has_any()
     }
 
-    /// Sorts classes that are in order by leaf. Claims near the root go first, since they change how much
-    /// there is to share further down.
+    /// Sorts classes that are in order by leaf. Of the claims to a share, those near the root go first, since
+    /// they change how much there is to share further down.
     pub(crate) fn put_outermost_first(
         &mut self,
         cache: &Cache,
@@ -83,7 +83,7 @@ impl VictimSearch {
             let job = backlog.first_of(class)?;
             let leaf = cache.jobs[job].home.leaf;
             if last.is_none_or(|(it, _)| it != leaf) {
-                last = Some((leaf, self.rights(cache, &Displaced::default(), job).depth()));
+                last = Some((leaf, self.rights(cache, &Displaced::default(), job).share_depth()));
             }
             last.map(|(_, depth)| depth)
         });

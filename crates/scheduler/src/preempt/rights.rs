@@ -167,9 +167,10 @@ impl<'a> Rights<'a> {
         self.by_priority || !self.claims.is_empty()
     }
 
-    /// How far below the root its outermost claim is.
-    pub(super) fn depth(&self) -> usize {
-        self.claims.last().map_or(usize::MAX, |it| self.cache.queues.lineage(it.queue).count())
+    /// How far below the root its outermost claim to a share is, if it has one.
+    pub(super) fn share_depth(&self) -> Option<usize> {
+        let claim = self.claims.iter().rfind(|it| it.shares.is_some())?;
+        Some(self.cache.queues.lineage(claim.queue).count())
     }
 
     /// Whether the whole job is within some guarantee.
