@@ -470,6 +470,23 @@ impl Cache {
         all
     }
 
+    /// What adopted work holds of each of a pool's devices beyond the whole, in the same lanes.
+    pub(crate) fn device_excess(&self, index: usize) -> Units {
+        let (pool, jobs) =
+            (self.cluster.at(index), || self.jobs.on(index).map(|it| &self.jobs[it]));
+        // Only a job that was adopted has a shape with no id.
+        if jobs().all(|job| job.shape.id != 0) {
+            return Units::new();
+        }
+        let mut held = units::zeros(pool.free_by_device().len());
+        let uses = jobs().flat_map(|job| &job.run).flat_map(|run| &run.devices);
+        for &DeviceUse { lane, mask, share, .. } in uses.filter(|it| Some(it.pool) == pool.id()) {
+            let own = pool.device_lanes(lane).enumerate().filter(|it| mask >> it.0 & 1 != 0);
+            own.for_each(|(_, it)| held[it] += share);
+        }
+        held.iter().map(|it| it.saturating_sub(units::WHOLE_DEVICE)).collect()
+    }
+
     /// A claim for a waiting job, with its filter.
     #[inline]
     pub(crate) fn claim(&self, job: JobKey) -> Claim<'_> {

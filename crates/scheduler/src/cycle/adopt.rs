@@ -144,6 +144,10 @@ impl Cycle {
             let (cache, table) = (&mut self.cache, self.reservations.table_mut());
             self.nominations.recount(cache, table, job, |cache| cache.adopt(job, &live, request));
             self.backlog.touch(&self.cache, self.cache.jobs[job].home);
+            // It may hold what a preemptor counts on.
+            if !self.nominations.is_empty() {
+                self.doubt(job);
+            }
         }
         // They may all have ended, or be on a pool that is being removed.
         self.agenda.suspects.push((job, self.cache.jobs[job].id));

@@ -199,12 +199,18 @@ impl Cycle {
         self.finish(victim, end, is_released);
     }
 
+    /// Has the preemptors checked that share a pool or a limit with a running job.
+    pub(super) fn doubt(&mut self, job: JobKey) {
+        let pools = self.cache.jobs[job].pools().iter();
+        let pools = pools.filter(|&&it| self.cache.cluster.pool(it).is_some());
+        self.agenda.doubted.extend(pools.map(|it| Site::Pool(it.index())));
+        self.agenda.doubted.extend(self.cache.limits_of(job).iter().copied().map(Site::Limit));
+    }
+
     fn reprieve(&mut self, victim: JobKey) {
         self.deadlines.cancel(victim, Awaited::Answer);
+        self.doubt(victim);
         let record = &self.cache.jobs[victim];
-        let pools = record.pools().iter().filter(|&&it| self.cache.cluster.pool(it).is_some());
-        self.agenda.doubted.extend(pools.map(|it| Site::Pool(it.index())));
-        self.agenda.doubted.extend(self.cache.limits_of(victim).iter().copied().map(Site::Limit));
         if record.gang.is_none() {
             self.events.push(Event::Reprieved { job: record.id, key: record.key() });
         }

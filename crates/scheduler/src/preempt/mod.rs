@@ -142,7 +142,12 @@ impl VictimSearch {
                 .flat_map(|it| cache.cluster.selectors().pools(it.selector));
             pools.for_each(|pool| candidates.read(cache, pool, &is_eligible));
         }
-        let passing = if rights.is_guaranteed() { Passing::Everybody } else { Passing::Lower };
+        let passing = match (rights.is_guaranteed(), rights.is_owed()) {
+            (true, _) => Passing::Everybody,
+            // A victim that was stopped for a holder that is not yet firm could take its room straight back.
+            (_, true) => Passing::AsFirst,
+            _ => Passing::Lower,
+        };
         let is_richer = |holder| rights.is_below(holder);
         let access = reservations.access(cache, backlog, job, passing).also_passing(&is_richer);
         let rivals = Rivals { cache, nominations, table: reservations.table(), job };

@@ -167,6 +167,11 @@ impl<'a> Rights<'a> {
         self.by_priority || !self.claims.is_empty()
     }
 
+    /// Whether it has a claim that rests on a guarantee or a share.
+    pub(super) fn is_owed(&self) -> bool {
+        self.claims.iter().any(|it| it.is_owed)
+    }
+
     /// How far below the root its outermost claim to a share is, if it has one.
     pub(super) fn share_depth(&self) -> Option<usize> {
         let claim = self.claims.iter().rfind(|it| it.shares.is_some())?;

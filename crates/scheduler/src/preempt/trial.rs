@@ -67,6 +67,9 @@ impl<'a> Trial<'a> {
                 Site::Pool(index) => {
                     let pool = cache.cluster.at(index);
                     let mut balance = access.balance(index, pool.free_by_device());
+                    if !job.shape.is_simple {
+                        balance = balance.owing(&cache.device_excess(index));
+                    }
                     nominees = pool.id().filter(|_| !job.shape.is_simple).map(|it| rivals.on(it));
                     nominees.iter().for_each(|it| it.add_devices(&mut balance.demand));
                     (balance, Units::new())

@@ -196,8 +196,18 @@ impl<'a> Access<'a> {
                 matches!(it.owner, Owner::Preemptor(_))
                     || it.is_advance() && self.is_bound_by(it, site)
             };
-            let Balance { supply, demand } =
+            let Balance { supply, mut demand } =
                 table.tally(site, units::copy(self.cache.cluster.at(pool).free()), binds, true);
+            // A reservation's own preemptors use it up, so they are not counted beside it.
+            for (advance, kept) in table.at(site).filter(|it| it.0.is_advance() && binds(it.0)) {
+                let mut left = kept.need.clone();
+                for (entry, theirs) in table.at(site) {
+                    if matches!(entry.owner, Owner::Preemptor(job) if Self { job, ..*self }.is_for_its_queue(advance)) {
+                        units::sub(&mut left, &theirs.need);
+                    }
+                }
+                units::sub(&mut demand, &units::minus(&kept.need, &left));
+            }
             units::minus(&demand, &supply)
                 .iter()
                 .zip(&own.need)

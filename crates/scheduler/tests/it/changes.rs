@@ -53,7 +53,7 @@ fn under_way(describe: fn(Job) -> Job) -> (Host, JobId, JobId) {
 
 #[test]
 fn a_victim_is_reprieved_once_its_preemptor_cannot_use_the_room() {
-    for change in 0..7 {
+    for change in 0..8 {
         let (mut host, job, victim) = under_way(|it| it);
         let (engine, pool) = (&host.engine, host.engine.pool_id("n0").unwrap());
         let mut reload = |spec| host.scheduler.reload(QueueConfig::new([spec]).unwrap()).unwrap();
@@ -64,6 +64,7 @@ fn a_victim_is_reprieved_once_its_preemptor_cannot_use_the_room() {
             3 => engine.disable_device(pool, "gpu", 1).unwrap(),
             4 => reload(QueueSpec::new("owner").max("cpu", 2)),
             5 => reload(owner(4).limit(Limit::user("*").max("cpu", 2))),
+            6 => _ = host.scheduler.handle().adopt(host.cores(1).preemptible(false), [pool]),
             _ => _ = host.scheduler.reserve(Reservation::pools([pool], secs(40)..secs(999))),
         }
         host.run_to(500);
@@ -115,4 +116,38 @@ fn shares_even_out_again_when_a_node_goes() {
     host.pass();
     host.run_to(10_000);
     assert_eq!((host.running_in(["a", "b"]), host.victims.len()), ([2, 2], 6));
+}
+
+#[test]
+fn a_device_that_was_adopted_twice_comes_back() {
+    let mut host =
+        Host::new(Order::Fair, &["gpu:1"], [QueueSpec::new("owner").guaranteed("gpu", 1)]);
+    let (job, pool) = (Job::new(host.request(&[("gpu", "1")])), host.engine.pool_id("n0").unwrap());
+    let adopted = [0; 2].map(|_| host.scheduler.handle().adopt(job.clone(), [pool]));
+    let job = host.submit(job.queue("owner"), LONG);
+    host.run_to(30);
+    host.victims.sort();
+    assert_eq!((host.start_of(job), &host.victims[..]), (Some(30), &adopted[..]));
+}
+
+#[test]
+fn a_harmless_change_calls_nothing_off_beside_an_advance_reservation() {
+    let queues = [owner(3), QueueSpec::new("other").guaranteed("cpu", 3)];
+    let mut host = Host::new(Order::Fair, &["cpu:6", "memory:1Gi"], queues);
+    host.load("a", 1, 4, LONG);
+    host.pass();
+    let amount = Reservation::amount(host.request(&[("cpu", "3")]), secs(5)..secs(900));
+    host.scheduler.reserve(amount.queue("owner")).unwrap();
+    host.obedient = false;
+    let jobs = [("other", 1), ("owner", 3)].map(|(queue, cores)| {
+        host.run_to(host.now + 1);
+        host.load(queue, 1, cores, LONG)[0]
+    });
+    host.run_to(40);
+    host.engine.remove_pool(host.engine.pool_id("n1").unwrap()).unwrap();
+    host.pass();
+    assert!(!host.others.iter().any(|it| matches!(it, Event::Reprieved { .. })));
+    host.requeue(host.victims[0]);
+    host.pass();
+    assert_eq!(jobs.map(|job| host.start_of(job)), [Some(40); 2]);
 }

@@ -181,3 +181,15 @@ fn a_least_run_time_does_not_shield_what_a_gang_has_grown_by() {
     host.run_to(30);
     assert!(host.victims.is_empty() && matches!(host.others.last(), Some(Event::Shrink { .. })));
 }
+
+#[test]
+fn nobody_is_stopped_for_a_share_that_fits_in_free_room() {
+    let queues = [QueueSpec::new("b").preemption_reclaim(Reclaim::Share)];
+    let mut host = Host::new(Order::Fair, &["cpu:6"], queues);
+    host.load("a", 1, 4, LONG);
+    host.pass();
+    host.submit(host.cores(4).queue("b").priority(2), LONG);
+    let small = host.load("b", 1, 2, LONG)[0];
+    host.run_to(1000);
+    assert_eq!((host.start_of(small), host.victims.len()), (Some(30), 0));
+}
