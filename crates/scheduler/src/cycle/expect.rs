@@ -118,11 +118,16 @@ impl<'a> Timeline<'a> {
         let Cycle { cache, backlog, reservations, .. } = self.cycle;
         let (record, mut taken) = (&cache.jobs[job], Vec::new());
         let charge = cache.accounts.charge_of(record);
-        let limits = cache.limits_of(job).iter().map(|&it| Site::Limit(it));
-        if !limits.clone().all(|it| units::fits(&charge, self.room(it))) {
+        let has_room = |(&limit, room): (&LimitKey, &Units)| {
+            let cap = cache.accounts.limit(limit);
+            let excess = units::minus(&cap.used, &cap.max);
+            !cache.limits_of(job).contains(&limit)
+                || units::fits(&charge, &units::minus(room, &excess))
+        };
+        if !self.rooms.iter().all(has_room) {
             return false;
         }
-        for site in limits {
+        for site in cache.limits_of(job).iter().copied().map(Site::Limit) {
             units::sub(self.room(site), &charge);
             taken.push((site, charge.clone()));
         }

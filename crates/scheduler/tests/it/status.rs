@@ -120,3 +120,15 @@ fn a_job_whose_port_is_taken_says_so_and_is_expected_when_that_is_free() {
         );
     }
 }
+
+#[test]
+fn an_expected_start_counts_what_is_over_a_lowered_maximum() {
+    let mut host = Host::new(Order::Easy, &["cpu:16"], []);
+    let job = host.cores(1).queue("a");
+    _ = [10, 20, 30].map(|run| host.submit(job.clone().estimate(secs(run)), run));
+    host.pass();
+    host.scheduler.reload(QueueConfig::new([QueueSpec::new("a").max("cpu", 1)]).unwrap()).unwrap();
+    let job = host.submit(job, 10);
+    host.pass();
+    assert_eq!(host.scheduler.job(job).unwrap().expected_start(), Some(secs(30)));
+}
