@@ -23,7 +23,12 @@ impl Cycle {
             }
             return;
         };
+        let has_grown = is_victim && self.elastic.members(job).len() > 0;
         self.end_members(job);
+        // The members that a victim has grown by are part of the same loss.
+        if has_grown {
+            self.displaced.note_loss(&self.cache, job);
+        }
         self.deadlines.cancel_run(job);
         if is_victim {
             self.nominations.answer(job, end);

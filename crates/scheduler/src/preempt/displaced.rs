@@ -34,10 +34,14 @@ impl Displaced {
         leaves.sort_unstable();
         leaves.dedup();
         self.leaves.insert(nomination.preemptor, leaves);
+        nomination.victims.iter().for_each(|&victim| self.note_loss(cache, victim));
+    }
 
-        let queues = nomination.victims.iter().flat_map(|it| cache.queues.lineage(leaf(it)));
-        let queues = queues.filter(|&it| it != QueueKey::ROOT);
-        self.left.extend(queues.map(|it| (it, staying(cache, it))));
+    /// Notes what a victim's queues are left with.
+    pub(crate) fn note_loss(&mut self, cache: &Cache, victim: JobKey) {
+        let queues = cache.queues.lineage(cache.jobs[victim].home.leaf);
+        self.left
+            .extend(queues.filter(|&it| it != QueueKey::ROOT).map(|it| (it, staying(cache, it))));
     }
 
     /// Whether a leaf must leave a job the room that it runs in.

@@ -191,28 +191,26 @@ impl<'a> Access<'a> {
     pub(crate) fn is_kept_off(&self, pool: usize) -> bool {
         let (site, table) = (Site::Pool(pool), &self.reservations.table);
         let own = table.at(site).find(|it| it.0.owner == Owner::Preemptor(self.job));
-        own.filter(|_| self.meets_advance(pool)).is_some_and(|(_, own)| {
-            let binds = |it: &Entry| {
-                matches!(it.owner, Owner::Preemptor(_))
-                    || it.is_advance() && self.is_bound_by(it, site)
+        let Some((_, own)) = own.filter(|_| self.meets_advance(pool)) else { return false };
+        let is_met = |it: &Entry| it.is_advance() && self.is_bound_by(it, site);
+        let counts = |it: &Entry| is_met(it) || matches!(it.owner, Owner::Preemptor(_));
+        let free = units::copy(self.cache.cluster.at(pool).free());
+        let Balance { supply, mut demand } = table.tally(site, free, counts, true);
+        // A reservation's own preemptors use it up, so they are not counted beside it.
+        for (advance, kept) in table.at(site).filter(|it| is_met(it.0)) {
+            let is_its_own = |entry: &Entry| match entry.owner {
+                Owner::Preemptor(job) => Self { job, ..*self }.is_for_its_queue(advance),
+                _ => false,
             };
-            let Balance { supply, mut demand } =
-                table.tally(site, units::copy(self.cache.cluster.at(pool).free()), binds, true);
-            // A reservation's own preemptors use it up, so they are not counted beside it.
-            for (advance, kept) in table.at(site).filter(|it| it.0.is_advance() && binds(it.0)) {
-                let mut left = kept.need.clone();
-                for (entry, theirs) in table.at(site) {
-                    if matches!(entry.owner, Owner::Preemptor(job) if Self { job, ..*self }.is_for_its_queue(advance)) {
-                        units::sub(&mut left, &theirs.need);
-                    }
-                }
-                units::sub(&mut demand, &units::minus(&kept.need, &left));
-            }
-            units::minus(&demand, &supply)
-                .iter()
-                .zip(&own.need)
-                .any(|(&over, &own)| over.min(own) > 0)
-        })
+            let mut used = units::zeros(kept.need.len());
+            table
+                .at(site)
+                .filter(|it| is_its_own(it.0))
+                .for_each(|it| units::add(&mut used, &it.1.need));
+            units::combine(&mut used, &kept.need, u64::min);
+            units::sub(&mut demand, &used);
+        }
+        units::minus(&demand, &supply).iter().zip(&own.need).any(|(&over, &own)| over.min(own) > 0)
     }
 
     /// An entry that leaves too little of what is `free` on a site for `need`.

@@ -163,6 +163,7 @@ impl Advances {
             if advance.needs.len() < count {
                 table.remove(advance.entry, &mut cache.cluster);
                 self.unrecorded.touch(id.0);
+                advance.prospect = None;
                 advance.place(cache, table, None);
                 advance.enter(cache, table, id);
             }

@@ -151,3 +151,21 @@ fn a_harmless_change_calls_nothing_off_beside_an_advance_reservation() {
     host.pass();
     assert_eq!(jobs.map(|job| host.start_of(job)), [Some(40); 2]);
 }
+
+#[test]
+fn losing_an_elastic_gang_does_not_lift_the_bar_on_taking_its_room_back() {
+    let root = QueueSpec::new("root").preemption_reclaim(Reclaim::Share);
+    let mut host = Host::new(Order::Fair, &["cpu:4", "cpu:4", "memory:1Gi"], [root]);
+    let (engine, pool) = (host.engine.clone(), host.engine.pool_id("n0").unwrap());
+    let cores = |count: u32| engine.request().take("cpu", count);
+    let least = cores(4).members(2).build().unwrap();
+    let more = engine.request().take("memory", "256Mi").members_between(1, 2).build().unwrap();
+    let gang = engine.request().with(&least).with(&more).build().unwrap();
+    let gang = host.submit(Job::new(gang).queue("a"), LONG);
+    for (queue, count) in [("b", 4), ("a", 1)] {
+        host.run_to(host.now + 100);
+        host.submit(Job::new(cores(count).pool(pool).build().unwrap()).queue(queue), LONG);
+    }
+    host.run_to(10_000);
+    assert_eq!(host.victims, [gang]);
+}
