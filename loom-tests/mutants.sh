@@ -288,9 +288,9 @@ plant "scheduler: a preemptor's new devices that no record holds" preempt/nomina
 plant "scheduler: victims that do not make up for an overfull pool" reserve/table.rs \
     'units::add(&mut self.demand, excess);' '' \
     scheduler changes::victims_make_up_for_what_a_pool_holds_beyond_its_capacity
-plant "scheduler: a queue that stays barred under its guarantee" preempt/displaced.rs \
+plant "scheduler: a queue that stays barred after its node has gone" preempt/displaced.rs \
     '.any(has_fallen)' '.any(|it| has_fallen(it) && false)' \
-    scheduler changes::a_guarantee_comes_back_even_from_room_that_the_queue_once_lost
+    scheduler changes::shares_even_out_again_when_a_node_goes
 
 echo "$((planted - failures)) of $planted planted bugs caught"
 ((planted > 0 && failures == 0))

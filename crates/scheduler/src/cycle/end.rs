@@ -149,6 +149,7 @@ impl Cycle {
 
     pub(super) fn forget(&mut self, job: JobKey) -> Record {
         self.timers.forget(job);
+        self.displaced.remove(job);
         self.deadlines.cancel(job, Awaited::OtherRoom);
         self.cache.remove(job)
     }

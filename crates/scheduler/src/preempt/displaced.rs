@@ -1,9 +1,9 @@
 //! Why preemption cannot loop: a leaf that has lost some room may not take that same room back.
 //!
-//! Only a higher priority can, or a leaf whose use has since fallen for some other reason, such as a job that
-//! ended or a node that went. Its next loss bars it again, so without outside events preemption comes to rest.
+//! A higher priority can, and each job within a guarantee can once. So can a leaf whose use has since fallen for
+//! some other reason, such as a job that ended, until its next loss. Without outside events, these run out.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Nomination;
 use crate::cache::Cache;
@@ -16,6 +16,8 @@ pub(crate) struct Displaced {
     leaves: HashMap<JobKey, Vec<QueueKey>>,
     /// What each queue below the root was left with by its last loss.
     left: HashMap<QueueKey, Units>,
+    /// The jobs that have overridden a bar.
+    spent: HashSet<JobKey>,
 }
 
 /// What a queue uses once its victims have gone.
@@ -27,6 +29,9 @@ impl Displaced {
     /// Takes a nomination whose victims are counted as leaving.
     pub(crate) fn record(&mut self, cache: &Cache, nomination: &Nomination) {
         let leaf = |&job: &JobKey| cache.jobs[job].home.leaf;
+        if nomination.victims.iter().any(|&it| self.bars(cache, leaf(&nomination.preemptor), it)) {
+            self.spent.insert(nomination.preemptor);
+        }
         let jobs = nomination.victims.iter().filter(|&&victim| cache.jobs[victim].gang.is_none());
         let of = |it| self.leaves.get(it).into_iter().flatten().copied().chain([leaf(it)]);
         let mut leaves: Vec<_> =
@@ -53,6 +58,19 @@ impl Displaced {
             && !cache.queues.lineage(leaf).any(has_fallen)
     }
 
+    pub(super) fn has_overridden(&self, job: JobKey) -> bool {
+        self.spent.contains(&job)
+    }
+
+    /// Forgets a job that has left for good.
+    #[inline]
+    pub(crate) fn remove(&mut self, job: JobKey) {
+        if !self.spent.is_empty() {
+            self.spent.remove(&job);
+        }
+    }
+
+    /// Forgets whose room a job had.
     #[inline]
     pub(crate) fn forget(&mut self, job: JobKey) {
         if !self.leaves.is_empty() {

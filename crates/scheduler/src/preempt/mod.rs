@@ -125,8 +125,6 @@ impl VictimSearch {
             let may_stop = || {
                 (home.leaf != leaf || cache.queues[leaf].preempts_by_priority())
                     && !cache.queues.shields(home.leaf)
-                    && (cache.queues[leaf].preempts_across()
-                        || !displaced.bars(cache, leaf, victim))
             };
             cache.jobs[victim].is_staying()
                 && !cache.jobs[gang.unwrap_or(victim)].is_protected
@@ -157,6 +155,7 @@ impl VictimSearch {
             self.matures = self.matures.into_iter().chain(candidates.matures).min();
             if record.shape.is_plain()
                 && cache.is_within_limits(job)
+                && !displaced.has_overridden(job)
                 && self.failures.len() < FAILURES
             {
                 let details = &record.details;

@@ -71,7 +71,8 @@ fn weighted(cache: &Cache, used: &[u64], weight: Ratio) -> f64 {
 /// What one waiting job is entitled to.
 pub(super) struct Rights<'a> {
     cache: &'a Cache,
-    displaced: &'a Displaced,
+    /// `None` if it may override the bar.
+    displaced: Option<&'a Displaced>,
     job: &'a Record,
     reclaim: Reclaim,
     /// Whether it may stop jobs of lower priority in its own leaf, and in others.
@@ -89,6 +90,7 @@ impl<'a> Rights<'a> {
         siblings: &Siblings,
         is_on: bool,
     ) -> Self {
+        let is_spent = displaced.has_overridden(job);
         let (job, queues) = (&cache.jobs[job], &cache.queues);
         let (leaf, total, mut claims) = (job.home.leaf, &job.shape.total, Vec::new());
         let (reclaim, mut standings) =
@@ -141,7 +143,8 @@ impl<'a> Rights<'a> {
                 });
             }
         }
-        Self { cache, displaced, job, reclaim, by_priority, across, claims }
+        let rights = Self { cache, displaced: None, job, reclaim, by_priority, across, claims };
+        Self { displaced: (is_spent || !rights.is_guaranteed()).then_some(displaced), ..rights }
     }
 
     /// An upper bound on the total of any job of `leaf` that has a right.
@@ -222,7 +225,9 @@ impl<'a> Rights<'a> {
         if self.across && is_lower && is_spare() {
             return true;
         } else if !claim.is_owed
-            || self.displaced.bars(self.cache, self.job.home.leaf, candidate.job)
+            || self
+                .displaced
+                .is_some_and(|it| it.bars(self.cache, self.job.home.leaf, candidate.job))
         {
             return false;
         } else if self.reclaim == Reclaim::Guarantee {

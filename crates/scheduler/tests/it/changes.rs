@@ -169,3 +169,18 @@ fn losing_an_elastic_gang_does_not_lift_the_bar_on_taking_its_room_back() {
     host.run_to(10_000);
     assert_eq!(host.victims, [gang]);
 }
+
+#[test]
+fn a_queue_that_one_loss_leaves_under_its_guarantee_takes_the_room_back() {
+    let root = QueueSpec::new("root").preemption_reclaim(Reclaim::Share);
+    let mut host = Host::new(Order::Fair, &["cpu:4", "cpu:4"], [root, owner(1)]);
+    let (engine, pool) = (host.engine.clone(), host.engine.pool_id("n0").unwrap());
+    let cores = |count: u32| engine.request().take("cpu", count);
+    let gang = host.submit(Job::new(cores(4).members(2).build().unwrap()).queue("owner"), LONG);
+    let [borrower, small] = [("b", 4), ("owner", 1)].map(|(queue, count)| {
+        host.run_to(host.now + 100);
+        host.submit(Job::new(cores(count).pool(pool).build().unwrap()).queue(queue), LONG)
+    });
+    host.run_to(10_000);
+    assert_eq!((host.start_of(small), &host.victims[..]), (Some(230), &[gang, borrower][..]));
+}
