@@ -53,7 +53,7 @@ fn pod_groups_count_from_when_their_definition_is_installed() {
             "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
         },
     })]);
-    until(|| lab.call("GET", "/apis", None).to_string().contains("scheduling.x-k8s.io"));
+    lab.wait_for("/apis/scheduling.x-k8s.io/v1alpha1/podgroups");
     lab.create([json!({
         "apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup",
         "metadata": {"name": "g", "namespace": "default"}, "spec": {"minMember": 4},

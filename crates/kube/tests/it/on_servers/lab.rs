@@ -82,7 +82,12 @@ impl Lab {
 
     pub(crate) fn restart_api_server(&self) {
         assert!(self.servers.control("crash", &[]) && self.servers.control("up", &[]));
-        until(|| self.runtime.block_on(self.send("GET", "/version", None)).is_ok());
+        self.wait_for("/version");
+    }
+
+    /// Waits until the API server answers at a path.
+    pub(crate) fn wait_for(&self, path: &str) {
+        until(|| self.runtime.block_on(self.send("GET", path, None)).is_ok());
     }
 
     async fn send(&self, method: &str, path: &str, body: Option<&Value>) -> kube::Result<Value> {
